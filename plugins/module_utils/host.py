@@ -1,0 +1,251 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The only door to a host's files and commands.
+
+Paths are always written as the host sees them. `Sysroot` maps them under a directory.
+"""
+
+from __future__ import annotations
+
+import errno
+import fnmatch
+import os
+import shlex
+import stat
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from .errors import EpycError
+
+COMMAND_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_SCRATCH_SUFFIX = ".epyc-new~"
+
+
+class Completed(NamedTuple):
+    rc: int
+    out: str
+    err: str
+
+
+class Stat(NamedTuple):
+    mode: int
+    uid: int
+    gid: int
+
+
+class Host:
+    """The running system."""
+
+    def __init__(self) -> None:
+        self.not_run: list[str] = []
+
+    def path(self, path: str, follow: bool = True) -> str:
+        """Where this process finds `path`."""
+        return path
+
+    def resolve(self, path: str) -> str:
+        """`path` with every symlink followed."""
+        return os.path.realpath(path)
+
+    # Reading
+
+    def read_bytes(self, path: str) -> bytes | None:
+        """A file's content, or None where there is none. Any other failure raises."""
+        try:
+            descriptor = os.open(self.path(path), os.O_RDONLY | os.O_NONBLOCK)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        try:
+            return b"".join(iter(lambda: os.read(descriptor, 65536), b""))
+        finally:
+            os.close(descriptor)
+
+    def read(self, path: str) -> str | None:
+        """A file's text, which `replace` writes back byte for byte whatever its encoding."""
+        data = self.read_bytes(path)
+        return None if data is None else data.decode("utf-8", "surrogateescape")
+
+    def value(self, path: str) -> str | None:
+        """A kernel attribute, trimmed, or None where the kernel will not tell."""
+        try:
+            data = self.read_bytes(path)
+        except OSError:
+            return None
+        return None if data is None else data.decode("utf-8", "replace").strip(" \t\r\n\0")
+
+    def listdir(self, path: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.path(path)))
+        except OSError:
+            return []
+
+    def glob(self, pattern: str) -> list[str]:
+        found = [""]
+        for part in pattern.strip("/").split("/"):
+            if any(wildcard in part for wildcard in "*?["):
+                found = [f"{base}/{name}" for base in found for name in fnmatch.filter(self.listdir(base or "/"), part)]
+            else:
+                found = [f"{base}/{part}" for base in found]
+        return [path for path in found if self.exists(path)]
+
+    def exists(self, path: str) -> bool:
+        """Whether the name is taken, if only by a dangling symlink."""
+        return os.path.lexists(self.path(path, follow=False))
+
+    def is_dir(self, path: str) -> bool:
+        return os.path.isdir(self.path(path))
+
+    def readlink(self, path: str) -> str | None:
+        try:
+            return os.readlink(self.path(path, follow=False))
+        except OSError:
+            return None
+
+    def stat(self, path: str) -> Stat | None:
+        try:
+            found = os.stat(self.path(path))
+        except OSError:
+            return None
+        return Stat(stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid)
+
+    def is_read_only(self, path: str) -> bool:
+        """Whether `path` lies on a read-only mount, as /sys does in a container."""
+        try:
+            return bool(os.statvfs(self.path(path)).f_flag & os.ST_RDONLY)
+        except OSError:
+            return False
+
+    # Writing: every change to a host goes through one of the next six methods, or through `run`.
+
+    def poke(self, path: str, value: str) -> None:
+        """Write a kernel attribute. The kernel's refusal comes as OSError."""
+        descriptor = os.open(self.path(path), os.O_WRONLY | os.O_TRUNC)
+        try:
+            os.write(descriptor, f"{value}\n".encode())
+        finally:
+            os.close(descriptor)
+
+    def replace(self, path: str, content: str | bytes, mode: int | None = None) -> None:
+        """Replace a file atomically and durably, through symlinks, keeping its owner, label and mode."""
+        data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+        target, old = self.path(self.resolve(path)), self.stat(path)
+        scratch = _fresh_scratch(target)
+        try:
+            with open(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(data)
+                file.flush()
+                if old:
+                    _inherit(file.fileno(), target, old)
+                # An EFI system partition has no modes to set.
+                with suppress(PermissionError):
+                    os.fchmod(file.fileno(), mode or (old.mode if old else 0o644))
+                os.fsync(file.fileno())
+            os.replace(scratch, target)
+        except OSError as error:
+            with suppress(OSError):
+                os.unlink(scratch)
+            raise OSError(error.errno, error.strerror, path) from error
+        _sync_directory(target)
+
+    def symlink(self, path: str, target: str) -> None:
+        link = self.path(path, follow=False)
+        scratch = _fresh_scratch(link)
+        os.symlink(target, scratch)
+        os.replace(scratch, link)
+        _sync_directory(link)
+
+    def remove(self, path: str) -> None:
+        """Remove a file or symlink if it is there, and what a killed `replace` left of it."""
+        target = self.path(path, follow=False)
+        _fresh_scratch(target)
+        if os.path.lexists(target):
+            os.unlink(target)
+            _sync_directory(target)
+
+    def mkdir(self, path: str) -> None:
+        with suppress(FileExistsError):
+            os.mkdir(self.path(path))
+            os.chmod(self.path(path), 0o755)
+
+    def rmdir(self, path: str) -> bool:
+        """Remove a directory if it is empty; say whether it is gone."""
+        try:
+            os.rmdir(self.path(path, follow=False))
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.ENOTDIR, errno.EBUSY):
+                raise
+            return error.errno == errno.ENOENT
+        return True
+
+    # Commands
+
+    def which(self, name: str) -> str | None:
+        return next((f"{folder}/{name}" for folder in COMMAND_PATH if self.exists(f"{folder}/{name}")), None)
+
+    def python(self) -> str:
+        """An interpreter that units can name: outside any virtual environment, and unversioned if possible."""
+        running = os.path.realpath(sys.executable)
+        return "/usr/bin/python3" if os.path.realpath("/usr/bin/python3") == running else running
+
+    def query(self, argv: Sequence[str], timeout: float = 60, stdin: str = "") -> Completed | None:
+        """Run a command that changes nothing. None means that it cannot be run here."""
+        program = argv[0] if "/" in argv[0] else self.which(argv[0])
+        if program is None or not self.exists(program):
+            return None
+        environment = {**os.environ, "PATH": ":".join(COMMAND_PATH), "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive"}
+        try:
+            done = subprocess.run(
+                [program, *argv[1:]],
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env=environment,
+                cwd="/",
+                timeout=timeout,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return Completed(124, "", f"no answer within {timeout:g} s")
+        return Completed(done.returncode, done.stdout, done.stderr)
+
+    def run(self, argv: Sequence[str], timeout: float = 600, stdin: str = "") -> Completed | None:
+        """Run a command that changes the host, and raise if it fails. None means that it was listed as not run."""
+        done = self.query(argv, timeout, stdin)
+        if done is None:
+            raise EpycError(f"{argv[0]} is not installed, so `{shlex.join(argv)}` cannot run")
+        if done.rc:
+            raise EpycError(f"`{shlex.join(argv)}` failed with status {done.rc}: {(done.err or done.out).strip()[-2000:]}")
+        return done
+
+    def skip(self, argv: Sequence[str]) -> None:
+        """Report a command as not run."""
+        if shlex.join(argv) not in self.not_run:
+            self.not_run.append(shlex.join(argv))
+
+
+def _fresh_scratch(target: str) -> str:
+    """A free name beside `target` that no boot loader or daemon reads. It is fixed, so a killed run's is reclaimed."""
+    folder, name = os.path.split(target)
+    scratch = os.path.join(folder, f".{name}{_SCRATCH_SUFFIX}")
+    if os.path.lexists(scratch):
+        os.unlink(scratch)
+    return scratch
+
+
+def _inherit(descriptor: int, target: str, old: Stat) -> None:
+    with suppress(PermissionError):
+        os.fchown(descriptor, old.uid, old.gid)
+    with suppress(OSError):
+        for name in os.listxattr(target):
+            os.setxattr(descriptor, name, os.getxattr(target, name))
+
+
+def _sync_directory(path: str) -> None:
+    descriptor = os.open(os.path.dirname(path), os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A directory that stands for a host: a sosreport, a capture or a simulation."""
+
+from __future__ import annotations
+
+import errno
+import os
+import posixpath
+from collections.abc import Sequence
+
+from .errors import EpycError
+from .host import Completed, Host
+
+_MAX_LINKS = 40
+
+
+def open_host(sysroot: str | None) -> Host:
+    if not sysroot or os.path.realpath(sysroot) == "/":
+        return Host()
+    return Sysroot(sysroot)
+
+
+class Sysroot(Host):
+    """Resolves paths as chroot would, so that none leads out, and runs no command."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__()
+        if not os.path.isdir(root):
+            raise EpycError(f"the sysroot {root} is not a directory")
+        self.root = os.path.realpath(root)
+        self._folders = {"": ""}
+
+    def path(self, path: str, follow: bool = True) -> str:
+        return self.root + self._resolve(path, follow, _MAX_LINKS)
+
+    def resolve(self, path: str) -> str:
+        return self._resolve(path, True, _MAX_LINKS) or "/"
+
+    def _resolve(self, path: str, follow: bool, links: int) -> str:
+        folder, _, name = path.rpartition("/")
+        parent = self._folders.get(folder)
+        if parent is None:
+            parent = self._folders[folder] = self._resolve(folder, True, links)
+        if name in ("", "."):
+            return parent
+        if name == "..":
+            return parent.rpartition("/")[0]
+        resolved = f"{parent}/{name}"
+        if not follow:
+            return resolved
+        try:
+            target = os.readlink(self.root + resolved)
+        except OSError:
+            return resolved
+        if not links:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
+        return self._resolve(posixpath.join(f"{parent}/", target), True, links - 1)
+
+    def poke(self, path: str, value: str) -> None:
+        """Leave the file reading as the kernel's would after this write."""
+        old = self.read(path)
+        if old is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        shown = old.rstrip("\n\0")
+        if "[" in shown:
+            words = [word.strip("[]") for word in shown.split()]
+            if value not in words:
+                raise OSError(errno.EINVAL, os.strerror(errno.EINVAL), path)
+            value = " ".join(f"[{word}]" if word == value else word for word in words)
+        free_path = path.replace("/nr_hugepages", "/free_hugepages")
+        if free_path != path and (free := self.value(free_path)):
+            self.poke(free_path, str(max(0, int(free) + int(value) - int(shown))))
+        # Captures share one inode among equal files, and are often read-only.
+        mode = os.stat(self.path(path)).st_mode
+        os.unlink(self.path(path))
+        with open(os.open(self.path(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL), "w", encoding="utf-8") as file:
+            os.fchmod(file.fileno(), mode)
+            file.write(value + old[len(shown) :])
+
+    def symlink(self, path: str, target: str) -> None:
+        super().symlink(path, target)
+        self._folders = {"": ""}
+
+    def remove(self, path: str) -> None:
+        super().remove(path)
+        self._folders = {"": ""}
+
+    def python(self) -> str:
+        return "/usr/bin/python3"
+
+    def query(self, argv: Sequence[str], timeout: float = 60, stdin: str = "") -> Completed | None:
+        return None
+
+    def run(self, argv: Sequence[str], timeout: float = 600, stdin: str = "") -> Completed | None:
+        self.skip(argv)
+        return None

@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The shape of a host's layout, as it travels in `ansible_facts.epyc`.
+
+CPU sets are kernel list strings of online CPUs. None means that the host does not tell.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+DeviceKind = Literal["nic", "infiniband", "nvme", "gpu"]
+CcdSource = Literal["kernel", "inferred"]
+
+
+class CpuInfo(TypedDict):
+    vendor: str | None
+    model_name: str | None
+    family: int | None
+    model: int | None
+    stepping: int | None
+    is_epyc: bool | None
+    codename: str | None
+    zen: str | None  # "1" to "6"; "4c" and "5c" for dense cores
+    march: str | None
+    page_1g: bool | None
+
+
+class Socket(TypedDict):
+    id: int
+    cpus: str
+
+
+class HugePages(TypedDict):
+    size_kb: int
+    total: int
+    free: int
+
+
+class Node(TypedDict):
+    id: int  # the kernel's, so there may be gaps
+    cpus: str  # empty on a node that has only memory
+    socket: int | None  # None without CPUs, or with CPUs of several sockets
+    memory_mb: int | None  # 0 on a node that has only CPUs
+    free_mb: int | None
+    reclaimable_mb: int | None  # clean page cache and reclaimable slab
+    distances: list[int] | None  # in the order of Topology["nodes"]
+    hugepages: list[HugePages]  # smallest size first
+
+
+class Ccx(TypedDict):
+    id: int  # dense, by lowest CPU: the index into Topology["ccxs"]
+    cpus: str
+    node: int | None  # None where one L3 spans several nodes
+    socket: int | None  # None where one L3 spans several sockets
+    ccd: int | None  # dense over the host, by lowest CPU
+    l3_kb: int | None
+
+
+class Core(TypedDict):
+    cpus: str
+    ccx: int
+
+
+class Device(TypedDict):
+    address: str
+    kind: DeviceKind
+    names: list[str]
+    driver: str | None
+    node: int | None
+    irqs: list[int]
+
+
+class Topology(TypedDict):
+    cpu: CpuInfo
+    kernel: str | None
+    cpus: str
+    offline_cpus: str
+    threads_per_core: int
+    virtual: bool | None
+    nps: int | None
+    l3_as_numa: bool | None
+    ccd_source: CcdSource | None
+    sockets: list[Socket]  # by id
+    nodes: list[Node]  # by id
+    ccxs: list[Ccx]
+    cores: list[Core]  # by lowest CPU
+    devices: list[Device]  # by address
+    notes: list[str]

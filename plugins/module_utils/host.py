@@ -75,6 +75,14 @@ class Host:
             return None
         return None if data is None else data.decode("utf-8", "replace").strip(" \t\r\n\0")
 
+    def head(self, path: str, size: int) -> str:
+        """The start of a file that is costly to read whole; empty where the kernel will not tell."""
+        try:
+            with open(os.open(self.path(path), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                return (file.read(size) or b"").decode("utf-8", "replace")
+        except OSError:
+            return ""
+
     def listdir(self, path: str) -> list[str]:
         try:
             return sorted(os.listdir(self.path(path)))

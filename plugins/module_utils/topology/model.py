@@ -48,10 +48,12 @@ class Node(TypedDict):
 
 
 class Ccx(TypedDict):
+    """Whole cores that share an L3, a node and a socket."""
+
     id: int  # dense, by lowest CPU: the index into Topology["ccxs"]
     cpus: str
-    node: int | None  # None where one L3 spans several nodes
-    socket: int | None  # None where one L3 spans several sockets
+    node: int
+    socket: int
     ccd: int | None  # dense over the host, by lowest CPU
     l3_kb: int | None
 

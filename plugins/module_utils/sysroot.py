@@ -6,6 +6,7 @@ from __future__ import annotations
 import errno
 import os
 import posixpath
+import stat
 from collections.abc import Sequence
 
 from .errors import EpycError
@@ -22,6 +23,8 @@ def open_host(sysroot: str | None) -> Host:
 
 class Sysroot(Host):
     """Resolves paths as chroot would, so that none leads out, and runs no command."""
+
+    runs_commands = False
 
     def __init__(self, root: str) -> None:
         super().__init__()
@@ -56,11 +59,16 @@ class Sysroot(Host):
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
         return self._resolve(posixpath.join(f"{parent}/", target), True, links - 1)
 
+    def _open_lock(self) -> int:
+        return os.open(self.root, os.O_RDONLY)
+
     def poke(self, path: str, value: str) -> None:
         """Leave the file reading as the kernel's would after this write."""
         old = self.read(path)
         if old is None:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        if self._is_managed_irq(path):
+            raise PermissionError(errno.EPERM, os.strerror(errno.EPERM), path)
         shown = old.rstrip("\n\0")
         if "[" in shown:
             words = [word.strip("[]") for word in shown.split()]
@@ -76,6 +84,13 @@ class Sysroot(Host):
         with open(os.open(self.path(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL), "w", encoding="utf-8") as file:
             os.fchmod(file.fileno(), mode)
             file.write(value + old[len(shown) :])
+
+    def _is_managed_irq(self, path: str) -> bool:
+        """The kernel makes a managed IRQ's affinity read-only. A capture that is read-only throughout does not tell."""
+        if not path.startswith("/proc/irq/"):
+            return False
+        own, default = self.stat(path), self.stat("/proc/irq/default_smp_affinity")
+        return bool(own and default and default.mode & ~own.mode & stat.S_IWUSR)
 
     def symlink(self, path: str, target: str) -> None:
         super().symlink(path, target)

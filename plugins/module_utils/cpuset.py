@@ -4,7 +4,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+import reprlib
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from .errors import EpycError
 
@@ -15,7 +18,11 @@ MAX_CPUS = 8192
 
 _RANGE = re.compile(r"([0-9]{1,20}|N)(?:-([0-9]{1,20}|N))?")
 _DASH = re.compile("[-\u2010-\u2015\u2212]")
+# Brackets and quotes are what is left of a list given with `-e` or in an INI file.
+_SEPARATOR = re.compile("[,;'\"\\[\\]\0\ufeff\u200b]")
 _MASK_GROUP = re.compile(r"[0-9a-f]+")
+_COLLECTIONS = (list, tuple, set, frozenset, range)
+_MAX_DEPTH = 8
 
 
 def parse(value: object, last: int | None = None) -> CpuSet:
@@ -23,23 +30,29 @@ def parse(value: object, last: int | None = None) -> CpuSet:
 
     `last` is the CPU that `N` stands for.
     """
-    if isinstance(value, (list, tuple, set, frozenset, range)):
-        if len(value) > MAX_CPUS:
-            raise EpycError(f"a CPU set of {len(value)} entries is past the limit of {MAX_CPUS} CPUs")
-        return frozenset().union(*(parse(part, last) for part in value))
-    if isinstance(value, bool) or not isinstance(value, (int, str)):
-        raise EpycError(f"{value!r} is not a CPU set; write a list such as 0-3,128-131")
-    text = "-".join(part.strip() for part in _DASH.split(str(value).upper()))
-    words = text.replace(",", " ").replace("\0", " ").split()
+    words = list(islice(_words(value, _MAX_DEPTH), MAX_CPUS + 1))
     if len(words) > MAX_CPUS:
-        raise EpycError(f"a CPU set of {len(words)} entries is past the limit of {MAX_CPUS} CPUs")
-    cpus: set[int] = set()
-    for word in dict.fromkeys(words):
-        cpus.update(_range(word, last))
+        raise EpycError(f"a CPU set is past the limit of {MAX_CPUS} entries")
+    cpus: list[int] = []
+    for low, high in sorted([_bounds(word, last) for word in words]):
+        cpus.extend(range(max(low, cpus[-1] + 1) if cpus else low, high + 1))
     return frozenset(cpus)
 
 
-def _range(word: str, last: int | None) -> range:
+def _words(value: object, depth: int) -> Iterator[str]:
+    if isinstance(value, _COLLECTIONS) and depth:
+        for part in value:
+            yield from _words(part, depth - 1)
+    elif isinstance(value, bool) or not isinstance(value, (int, str)):
+        raise EpycError(f"{reprlib.repr(value)} is not a CPU set; write a list such as 0-3,128-131")
+    else:
+        text = unicodedata.normalize("NFKC", str(value)).upper()
+        text = "-".join(part.strip() for part in _DASH.split(text))
+        # An unset nohz_full reads "(null)".
+        yield from (word for word in _SEPARATOR.sub(" ", text).split() if word != "(NULL)")
+
+
+def _bounds(word: str, last: int | None) -> tuple[int, int]:
     match = _RANGE.fullmatch(word)
     if not match:
         raise EpycError(f"{word[:40]!r} is not a CPU or a range; write a list such as 0-3,128-131")
@@ -50,7 +63,7 @@ def _range(word: str, last: int | None) -> range:
         raise EpycError(f"{word!r} is past the limit: the highest CPU number is {MAX_CPUS - 1}")
     if low > high:
         raise EpycError(f"the range {word!r} runs backwards; write {high}-{low}")
-    return range(low, high + 1)
+    return low, high
 
 
 def runs(cpus: Iterable[int]) -> list[tuple[int, int]]:
@@ -78,7 +91,7 @@ def to_mask(cpus: Iterable[int]) -> str:
 def from_mask(mask: str) -> CpuSet:
     """Read a hex mask, with or without groups and `0x`."""
     groups = mask.strip().strip("\0").strip().lower().removeprefix("0x").split(",")
-    if not all(_MASK_GROUP.fullmatch(group) for group in groups):
+    if not all(map(_MASK_GROUP.fullmatch, groups)) or any(len(group) > 8 for group in groups[1:]):
         raise EpycError(f"{mask[:40]!r} is not a CPU mask; write hex digits such as 1,0000000f")
     bits = int("".join(group.zfill(8) for group in groups), 16)
     if bits.bit_length() > MAX_CPUS:

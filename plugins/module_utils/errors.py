@@ -10,3 +10,11 @@ class EpycError(Exception):
 
 class NotApplicable(Exception):
     """The host has no such thing to tune; the text says why."""
+
+
+def explain(error: Exception) -> str:
+    """An error as one sentence for the operator."""
+    if not isinstance(error, OSError):
+        return str(error)
+    hint = "; run as root (become: true)" if isinstance(error, PermissionError) else ""
+    return f"{error.filename or 'the host'}: {error.strerror or error}{hint}"

@@ -7,20 +7,23 @@ Paths are always written as the host sees them. `Sysroot` maps them under a dire
 from __future__ import annotations
 
 import errno
+import fcntl
 import fnmatch
 import os
 import shlex
 import stat
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from .errors import EpycError
 
 COMMAND_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _SCRATCH_SUFFIX = ".epyc-new~"
+LOCK_WAIT_SECONDS = 600
 
 
 class Completed(NamedTuple):
@@ -37,6 +40,8 @@ class Stat(NamedTuple):
 
 class Host:
     """The running system."""
+
+    runs_commands = True
 
     def __init__(self) -> None:
         self.not_run: list[str] = []
@@ -125,7 +130,32 @@ class Host:
         except OSError:
             return False
 
-    # Writing: every change to a host goes through one of the next six methods, or through `run`.
+    def boot_id(self) -> str:
+        return self.value("/proc/sys/kernel/random/boot_id") or ""
+
+    # Locking
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other controllers and our own units out. The kernel frees the lock of a killed run."""
+        descriptor = self._open_lock()
+        try:
+            deadline = time.monotonic() + LOCK_WAIT_SECONDS
+            while True:
+                with suppress(BlockingIOError):
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                if time.monotonic() > deadline:
+                    raise EpycError(f"another run of ccx.epyc has held this host for {LOCK_WAIT_SECONDS} s; try again")
+                time.sleep(0.1)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _open_lock(self) -> int:
+        return os.open("/run/epyc.lock", os.O_RDWR | os.O_CREAT, 0o600)
+
+    # Writing: every change to a host goes through one of the methods of this section, or through `run`.
 
     def poke(self, path: str, value: str) -> None:
         """Write a kernel attribute. The kernel's refusal comes as OSError."""
@@ -171,6 +201,10 @@ class Host:
         if os.path.lexists(target):
             os.unlink(target)
             _sync_directory(target)
+
+    def discard_scratch(self, path: str) -> None:
+        """Remove what a killed `replace` or `symlink` left beside `path`."""
+        _fresh_scratch(self.path(path, follow=False))
 
     def mkdir(self, path: str) -> None:
         with suppress(FileExistsError):
@@ -225,7 +259,9 @@ class Host:
         if done is None:
             raise EpycError(f"{argv[0]} is not installed, so `{shlex.join(argv)}` cannot run")
         if done.rc:
-            raise EpycError(f"`{shlex.join(argv)}` failed with status {done.rc}: {(done.err or done.out).strip()[-2000:]}")
+            raise EpycError(
+                f"`{shlex.join(argv)}` failed with status {done.rc}: {(done.err or done.out).strip()[-2000:]}"
+            )
         return done
 
     def skip(self, argv: Sequence[str]) -> None:

@@ -1,0 +1,11 @@
+---
+- name: Plan each host, changing none
+  hosts: "{{ epyc_hosts | default('all') }}"
+  gather_facts: false
+  become: "{{ epyc_sysroot | default('/', true) == '/' }}"
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: ccx.epyc.plan
+        rolespec_validate: false
+      tags: plan

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a resource may use during one pass over a host."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum
+
+from .. import systemd
+from ..host import Host
+from .record import Record
+
+DAEMON_RELOAD = ["systemctl", "daemon-reload"]
+
+
+class Mode(Enum):
+    APPLY = "apply"
+    # Check mode, and the pass before every APPLY in which refusals surface.
+    CHECK = "check"
+    # As CHECK, with the costlier look at each effect.
+    VERIFY = "verify"
+    # From our units, at boot or hotplug: live values only.
+    BOOT = "boot"
+
+
+class Run:
+    def __init__(self, host: Host, record: Record, mode: Mode) -> None:
+        self.host = host
+        self.record = record
+        self.mode = mode
+        self.dry = mode in (Mode.CHECK, Mode.VERIFY)
+        self.warnings: list[str] = []
+
+    def save(self) -> None:
+        """Make the ledgers durable. Call it before the write that they describe."""
+        if not self.dry:
+            self.record.save()
+
+    def write_file(self, path: str, content: str | bytes, mode: int | None = None) -> None:
+        self.record.make_parents(path)
+        self.host.replace(path, content, mode)
+
+    def later(self, argv: Sequence[str]) -> None:
+        """Queue a command for the end of this stage. Once saved, a later run makes up for it if this one dies."""
+        if list(argv) not in self.record.todo:
+            self.record.todo.append(list(argv))
+
+    def command(self, argv: Sequence[str]) -> None:
+        """Run a command that changes the host. Without a running systemd, those that talk to it are listed instead."""
+        if argv[0] in ("systemctl", "udevadm") and not systemd.is_running(self.host):
+            self.host.skip(argv)
+        else:
+            self.host.run(argv)

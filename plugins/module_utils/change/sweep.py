@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One pass over some resources, in stages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from ..errors import EpycError, NotApplicable, explain
+from ..resources.registry import resource_class
+from .record import Item, Record, key_of
+from .resource import FAILED, NOT_APPLICABLE, Outcome, Resource
+from .run import DAEMON_RELOAD, Mode, Run
+
+
+class Claim(NamedTuple):
+    role: str
+    subject: str
+    item: Item
+
+
+class Row(NamedTuple):
+    key: str
+    role: str
+    subjects: list[str]
+    outcome: Outcome
+
+
+def claims(record: Record) -> dict[str, list[Claim]]:
+    """Who wants each resource."""
+    found: dict[str, list[Claim]] = {}
+    for role, subjects in record.wanted.items():
+        for name, subject in subjects.items():
+            for item in subject["items"]:
+                found.setdefault(key_of(item), []).append(Claim(role, name, item))
+    return found
+
+
+def resources(run: Run, keys: dict[str, str]) -> dict[str, Resource]:
+    """The resource for each key, its ledger marked with the role that now touches it."""
+    claimed = claims(run.record)
+    found = {}
+    for key, role in keys.items():
+        kind, _, name = key.partition(":")
+        ledger = run.record.ledgers.setdefault(key, {"role": role})
+        if key not in claimed:
+            ledger["role"] = role
+        found[key] = resource_class(kind)(run, name, [claim.item for claim in claimed.get(key, [])], ledger)
+    return found
+
+
+def sweep(run: Run, keys: dict[str, str]) -> list[Row]:
+    """Undo what nobody wants, last stage first, then apply the rest. Applying stops at the first failure."""
+    claimed = claims(run.record)
+    every = resources(run, keys)
+    undone = [key for key in reversed(every) if key not in claimed]
+    order = sorted(undone, key=lambda key: -every[key].stage)
+    order += sorted((key for key in every if key in claimed), key=lambda key: every[key].stage)
+    run.save()
+    rows = []
+    for _, stage in groupby(order, lambda key: (key in claimed, every[key].stage)):
+        for key in stage:
+            subjects = list(dict.fromkeys(claim.subject for claim in claimed.get(key, []) if claim.role == keys[key]))
+            outcomes = _converge(every[key])
+            rows += [Row(key, keys[key], subjects, outcome) for outcome in outcomes]
+            if any(outcome.status == FAILED for outcome in outcomes):
+                if run.mode is Mode.APPLY:
+                    return rows
+            elif key not in claimed:
+                del run.record.ledgers[key]
+        _run_queued(run)
+    _run_queued(run)
+    return rows
+
+
+def _converge(resource: Resource) -> Iterable[Outcome]:
+    try:
+        return resource.converge()
+    except NotApplicable as reason:
+        return [Outcome(NOT_APPLICABLE, detail=str(reason))]
+    except (EpycError, OSError) as error:
+        return [Outcome(FAILED, detail=explain(error))]
+
+
+def _run_queued(run: Run) -> None:
+    """A command that fails is reported once and dropped: kept, it would block every later run and the revert."""
+    if run.mode is not Mode.APPLY:
+        return
+    for argv in sorted(run.record.todo, key=lambda argv: argv != DAEMON_RELOAD):
+        try:
+            run.command(argv)
+        except EpycError as error:
+            run.warnings.append(str(error))
+        run.record.todo.remove(argv)

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The entry point of the zipapp that our units run."""
+
+from __future__ import annotations
+
+import sys
+
+from .change import engine
+from .change.resource import OK
+from .errors import EpycError, explain
+from .sysroot import open_host
+
+_USAGE = "usage: epyc.pyz restore ROLE [SYSROOT]"
+
+
+def main(argv: list[str]) -> int:
+    if len(argv) not in (2, 3) or argv[0] != "restore":
+        print(_USAGE, file=sys.stderr)
+        return 2
+    try:
+        report = engine.restore(open_host(argv[2] if argv[2:] else None), argv[1])
+    except (EpycError, OSError) as error:
+        print(explain(error), file=sys.stderr)
+        return 1
+    for row in report.rows:
+        outcome = row.outcome
+        if outcome.status != OK:
+            print(f"{row.key}: {outcome.status}: {outcome.wanted if outcome.changed else outcome.detail}")
+    for warning in report.warnings:
+        print(warning, file=sys.stderr)
+    return 1 if report.failures else 0

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""An engine report as a module's return value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .change.engine import Report
+from .change.resource import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT
+from .change.sweep import Row
+
+
+def module_result(report: Report, with_diff: bool = False) -> dict[str, Any]:
+    # What was undone without a change is nothing to read about.
+    rows = [row for row in report.rows if row.subjects or row.outcome.status not in (OK, NOT_APPLICABLE)]
+    result: dict[str, Any] = {"changed": report.changed, "outcomes": [_outcome(row) for row in rows]}
+    if with_diff:
+        result["diff"] = [_diff(row) for row in rows if row.outcome.changed]
+    return result
+
+
+def unresolved(report: Report) -> list[str]:
+    """Warnings for what applying could not mend."""
+    return [f"{name_of(row)}: {row.outcome.detail}" for row in report.rows if row.outcome.status == DRIFT]
+
+
+def waiting(report: Report) -> dict[str, str]:
+    return {name_of(row): row.outcome.detail for row in report.rows if row.outcome.status == PENDING_REBOOT}
+
+
+def name_of(row: Row) -> str:
+    kind, _, name = row.key.partition(":")
+    return row.outcome.label or (name if name.startswith("/") else f"{kind} {name}".strip())
+
+
+def _outcome(row: Row) -> dict[str, Any]:
+    outcome = row.outcome
+    explains = outcome.status in (DRIFT, PENDING_REBOOT) or not outcome.changed
+    return {
+        "role": row.role,
+        "subjects": row.subjects,
+        "kind": row.key.partition(":")[0],
+        "item": name_of(row),
+        "status": outcome.status,
+        "changed": outcome.changed,
+        "wanted": outcome.wanted,
+        "found": outcome.found,
+        "detail": outcome.detail if explains else "",
+    }
+
+
+def _diff(row: Row) -> dict[str, str]:
+    before, after = row.outcome.diff or (f"{row.outcome.found}\n", f"{row.outcome.wanted}\n")
+    return {"before_header": name_of(row), "after_header": name_of(row), "before": before, "after": after}

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the record says was applied, and what of it waits for a reboot."""
+
+from __future__ import annotations
+
+from ..change.layout import fingerprint
+from ..change.record import Record
+from ..host import Host
+from ..resources import hugepages
+from .model import Applied, RecordSummary
+
+
+def read_summary(host: Host) -> RecordSummary:
+    record = Record(host)
+    layout = fingerprint(host) if record.wanted else ""
+    applied = {
+        role: {
+            name: Applied(memo=subject["memo"], stale=bool(subject["layouts"]) and layout not in subject["layouts"])
+            for name, subject in subjects.items()
+        }
+        for role, subjects in record.wanted.items()
+    }
+    for ledger in record.ledgers.values():
+        applied.setdefault(ledger["role"], {})
+    return RecordSummary(applied=applied, pending=hugepages.pending(host, record))

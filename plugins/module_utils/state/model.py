@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The shape of `ansible_facts.epyc.state`: what the planner must know of a host besides its layout."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+from ..topology.model import Topology
+
+
+class System(TypedDict):
+    family: str | None  # debian, ubuntu, redhat or suse
+    cgroup: int | None  # 2 where the cpuset controller is in the unified hierarchy, else 1
+    python: str  # an interpreter that units can name
+    cmdline: str  # the running kernel's
+    smt_vulnerable: bool  # whether `mitigations=auto,nosmt` turns SMT off on this CPU
+
+
+class Power(TypedDict):
+    driver: str | None
+    governors: list[str]  # on offer
+    governor: str | None
+    epps: list[str]  # on offer under the present governor; empty without EPP
+    boost: bool | None
+    idle_states: list[str]
+
+
+class Guest(TypedDict):
+    """A running QEMU process."""
+
+    name: str
+    memory_mb: int
+    hugepage_kb: int | None  # None on ordinary memory
+    pinned: bool
+
+
+class Work(TypedDict):
+    """What the host runs for its users."""
+
+    # Of docker, containerd, podman, kubelet, slurm, libvirt, proxmox, ceph and corosync, those installed or running.
+    present: list[str]
+    guests: list[Guest]
+    jobs: int  # running Slurm jobs
+    pods: int
+    kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods
+
+
+class Applied(TypedDict):
+    memo: Any
+    stale: bool  # planned for another layout
+
+
+class RecordSummary(TypedDict):
+    applied: dict[str, dict[str, Applied]]  # by role and subject
+    pending: dict[str, str]  # what waits for a reboot, and why
+
+
+class State(RecordSummary):
+    boot_id: str
+    system: System
+    power: Power
+    work: Work
+
+
+class Facts(Topology):
+    state: State

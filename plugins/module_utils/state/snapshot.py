@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Everything that is read from a host before planning, in one trip."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from ..host import Host
+from ..topology.facts import read_topology
+from .applied import read_summary
+from .model import Facts, State
+from .power import read_power
+from .system import read_system
+from .work import read_work
+
+
+def read_facts(host: Host) -> Facts:
+    return cast(Facts, {**read_topology(host), "state": read_state(host)})
+
+
+def read_state(host: Host) -> State:
+    summary = read_summary(host)
+    return State(
+        applied=summary["applied"],
+        pending=summary["pending"],
+        boot_id=host.boot_id(),
+        system=read_system(host),
+        power=read_power(host),
+        work=read_work(host),
+    )

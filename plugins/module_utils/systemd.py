@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What systemd's files say about units. Reading them works on a sysroot too, and starts no process."""
+
+from __future__ import annotations
+
+from .host import Host
+
+UNIT_DIR = "/etc/systemd/system"
+_SEARCH_PATH = (
+    UNIT_DIR,
+    "/run/systemd/system",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+)
+
+
+def is_running(host: Host) -> bool:
+    return host.is_dir("/run/systemd/system")
+
+
+def is_active(host: Host, unit: str) -> bool:
+    return host.exists(f"/run/systemd/units/invocation:{unit}")
+
+
+def is_masked(host: Host, unit: str) -> bool:
+    return host.readlink(f"{UNIT_DIR}/{unit}") == "/dev/null"
+
+
+def unit_file(host: Host, unit: str) -> str | None:
+    """Where the unit is installed, masked or not."""
+    paths = (f"{folder}/{unit}" for folder in _SEARCH_PATH)
+    return next((path for path in paths if host.exists(path) and host.readlink(path) != "/dev/null"), None)
+
+
+def enabling_links(host: Host, unit: str) -> list[str]:
+    return host.glob(f"{UNIT_DIR}/*.wants/{unit}")
+
+
+def is_enabled(host: Host, unit: str) -> bool:
+    return bool(enabling_links(host, unit)) and not is_masked(host, unit)
+
+
+def show(host: Host, unit: str, *properties: str) -> dict[str, str]:
+    """A unit's properties from the running systemd; none where it cannot be asked."""
+    done = (
+        host.query(["systemctl", "show", f"--property={','.join(properties)}", "--", unit])
+        if is_running(host)
+        else None
+    )
+    lines = done.out.splitlines() if done and not done.rc else []
+    return dict(line.split("=", 1) for line in lines if "=" in line)

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What our action plugins share: Ansible's variables become settings, and its module calls a Target."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ansible.errors import AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.errors import EpycError, explain
+from .settings.resolve import Settings
+from .target import Result, Target
+
+
+class EpycAction(ActionBase):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {}
+    # The settings to check at the start; None for all. Others are read when they are asked for.
+    SETTINGS: ClassVar[tuple[str, ...] | None] = None
+
+    def act(self, target: Target, args: dict[str, Any]) -> Result:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        result: Result = super().run(tmp, task_vars)
+        self.task_vars = task_vars or {}
+        self._discovered: dict[str, Any] = {}
+        args = self.validate_argument_spec(self.ARGUMENTS)[1]
+        try:
+            settings = Settings(self.task_vars, self._expand, self.SETTINGS)
+            stamp = f"{self._task.get_play()._uuid} {settings['sysroot']}"
+            known = self.task_vars.get("ansible_facts", {}).get("epyc")
+            # Facts from a cache or an earlier play may be older than a change in the BIOS.
+            facts = _plain(known) if isinstance(known, Mapping) and known.get("stamp") == stamp else None
+            target = Target(settings, self._call, facts, self._task.check_mode)
+            result.update(self.act(target, args))
+        except (EpycError, OSError) as error:
+            return {**result, "failed": True, "msg": explain(error)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        for notice in result.pop("notices", []):
+            self._display.warning(f"{self.host_name}: {notice}")
+        if target.known_facts and target.known_facts != (known if facts else None):
+            self._discovered["epyc"] = {**target.known_facts, "stamp": stamp}
+        return {**result, "ansible_facts": {**result.get("ansible_facts", {}), **self._discovered}}
+
+    @property
+    def host_name(self) -> str:
+        return str(self.task_vars["inventory_hostname"])
+
+    @property
+    def in_site(self) -> bool:
+        return bool(self.task_vars.get("__epyc_site"))
+
+    def report_dir(self, settings: Settings) -> Path:
+        """Resolved here, where the working directory is still the user's."""
+        return Path(os.path.expanduser(settings["report_dir"])).absolute()
+
+    def _call(self, module: str, args: dict[str, Any]) -> Result:
+        if self._connection.transport.endswith("local") and args.get("sysroot"):
+            # A local module runs in the playbook's directory, which is inside the collection.
+            args = {**args, "sysroot": os.path.abspath(os.path.expanduser(args["sysroot"]))}
+        result: Result = self._execute_module(f"ccx.epyc.{module}", args, task_vars=self.task_vars)
+        result.pop("invocation", None)
+        # The interpreter that Ansible discovered, so that it does not search again for every task.
+        self._discovered.update(
+            {name: value for name, value in result.get("ansible_facts", {}).items() if name != "epyc"}
+        )
+        if "ansible_facts" in result:
+            result["ansible_facts"] = _plain(result["ansible_facts"])
+        return result
+
+    def _expand(self, value: object) -> Any:
+        try:
+            return _plain(self._templar.template(value), omit=self.task_vars.get("omit"))
+        except AnsibleError as error:
+            if type(error).__name__ == "AnsibleValueOmittedError":
+                return None
+            raise EpycError(str(error)) from None
+
+
+def _plain(value: Any, omit: object = None) -> Any:
+    """Without Ansible's subclasses of the built-in types. Before 2.19, `omit` is a string to look out for."""
+
+    def convert(other: Any) -> Any:
+        return (
+            dict(other)
+            if isinstance(other, Mapping)
+            else list(other)
+            if isinstance(other, (range, set))
+            else str(other)
+        )
+
+    text = json.dumps(value, default=convert)
+    return json.loads(text.replace(json.dumps(omit), "null") if isinstance(omit, str) else text)

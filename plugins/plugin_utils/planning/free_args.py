@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Checks the kernel arguments that a user adds or takes away."""
+
+from __future__ import annotations
+
+import re
+
+from ...module_utils.errors import EpycError
+
+_WORD = re.compile(r'(?:[^\s"]|"[^"]*")+')
+# Nothing that a shell, GRUB's script language or a loader's own tool would act on. Spaces need double quotes.
+_PLAIN = r"[A-Za-z0-9_.,:/=+@%^!\[\]-]"
+_SAFE = re.compile(rf'[A-Za-z0-9_][A-Za-z0-9_.-]*(?:=(?:{_PLAIN}*|"(?:{_PLAIN}| )*"))?')
+_QUOTES = {0x201C: '"', 0x201D: '"'}
+_HUGEPAGE_KEYS = ("hugepages", "hugepagesz", "default_hugepagesz")
+_MISSPELT_KEYS = {
+    "transparent_hugepages": "transparent_hugepage",
+    "transparent_huge_pages": "transparent_hugepage",
+    "hugepagesize": "hugepagesz",
+    "hugepage_size": "hugepagesz",
+    "default_hugepagesize": "default_hugepagesz",
+    "nr_hugepages": "hugepages",
+    "mitigation": "mitigations",
+    "isolcpu": "isolcpus",
+    "irq_affinity": "irqaffinity",
+    "rcu_nocb": "rcu_nocbs",
+    "max_cstate": "processor.max_cstate",
+}
+_OFF, _ON = (
+    ("0", "off", "no", "false", "disable", "disabled", "never"),
+    ("1", "on", "yes", "true", "enable", "enabled", "always"),
+)
+# For each key whose values are few: every word that people write, and the one that the kernel takes for it.
+_VALUES = {
+    "transparent_hugepage": {**dict.fromkeys(_OFF, "never"), **dict.fromkeys(_ON, "always"), "madvise": "madvise"},
+    "numa_balancing": {**dict.fromkeys(_OFF, "disable"), **dict.fromkeys(_ON, "enable")},
+    "amd_pstate": {**dict.fromkeys(_OFF, "disable"), **{mode: mode for mode in ("active", "passive", "guided")}},
+}
+
+
+def key(arg: str) -> str:
+    """The kernel takes `-` for `_` in names."""
+    return arg.partition("=")[0].replace("-", "_")
+
+
+def family(arg: str) -> str:
+    """The key; but huge page arguments have meaning only in their order, so they are one family."""
+    return "hugepages" if key(arg) in _HUGEPAGE_KEYS else key(arg)
+
+
+def correction(arg: str) -> str | None:
+    """What is wrong with an argument that the kernel would accept and ignore, if anything."""
+    name, has_value, value = arg.partition("=")
+    right_name = _MISSPELT_KEYS.get(key(arg).lower(), key(arg))
+    if (right_name, value) == ("amd_iommu", "on"):
+        return "the kernel has no such option, and uses the IOMMU whenever the firmware offers it"
+    words = _VALUES.get(right_name)
+    if words is not None and value.lower() not in words:
+        return f"the kernel ignores it; {right_name} takes {', '.join(dict.fromkeys(words.values()))}"
+    right_value = words[value.lower()] if words else value
+    if (right_name, right_value) != (key(name), value):
+        return f"the kernel ignores it; write {right_name}{has_value}{right_value}"
+    return None
+
+
+def to_add(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
+    """`planned` holds the arguments of the other settings, by setting."""
+    args = []
+    for arg in _split("epyc_kernel_args", entries):
+        if problem := correction(arg):
+            raise EpycError(f"epyc_kernel_args has {arg}: {problem}")
+        owner = next((name for name, others in planned.items() if family(arg) in map(family, others)), None)
+        if owner and (arg not in planned[owner] or family(arg) == "hugepages"):
+            raise EpycError(
+                f"epyc_kernel_args has {arg}, but epyc_{owner} or the profile gives {' '.join(planned[owner])}; "
+                f"set epyc_{owner} instead, or set it to absent"
+            )
+        if not owner and (arg not in args or family(arg) == "hugepages"):
+            args.append(arg)
+    return args
+
+
+def to_remove(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
+    args = list(dict.fromkeys(_split("epyc_kernel_args_absent", entries)))
+    for arg in args:
+        for name, others in planned.items():
+            if clash := [other for other in others if arg == other or ("=" not in arg and key(arg) == key(other))]:
+                raise EpycError(f"epyc_kernel_args_absent has {arg}, but epyc_{name} or the profile adds {clash[0]}")
+    return args
+
+
+def _split(setting: str, entries: list[str]) -> list[str]:
+    args = []
+    for entry in (entry.translate(_QUOTES) for entry in entries):
+        if entry.count('"') % 2:
+            raise EpycError(f"{setting} has {entry[:80]!r}, with an unclosed double quote")
+        args += _WORD.findall(entry)
+    for arg in args:
+        if not _SAFE.fullmatch(arg):
+            raise EpycError(
+                f"{setting} has {arg[:80]!r}, which a boot loader's scripts could act on; an argument is name or "
+                'name=value, of letters, digits and _.,:/=+@%^![]- with any spaces inside "double quotes"'
+            )
+        if key(arg) in ("root", "BOOT_IMAGE") or key(arg).startswith("rd."):
+            raise EpycError(f"{setting} has {arg}, but root= and rd.* find the host's disks and are never touched")
+    return args

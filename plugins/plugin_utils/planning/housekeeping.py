@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether the kernel's own work (default IRQ affinity, unbound workqueues) gathers on the reserved cores."""
+
+from __future__ import annotations
+
+from ...module_utils.cpuset import CpuSet, parse
+from .planner import Planner, decision
+from .reserved import reservation
+
+# A node of these that answers late, because its few cores are crowded, gets fenced.
+_FENCED_WHEN_LATE = ("ceph", "corosync")
+
+
+def crowding_risk(planner: Planner) -> str:
+    """Why a profile must not confine services or gather IRQs here; empty if it may."""
+    present = [name for name in _FENCED_WHEN_LATE if name in planner.facts["state"]["work"]["present"]]
+    return f"{' and '.join(present)} can get this host fenced when a crowded core delays it" if present else ""
+
+
+def kubelet_reserves(planner: Planner) -> bool:
+    """Whether kubelet keeps its exclusive pods off our reserved cores."""
+    listed = planner.facts["state"]["work"]["kubelet_reserved"]
+    return listed is not None and parse(listed) >= reservation(planner).reserved
+
+
+@decision
+def housekeeping_cpus(planner: Planner) -> CpuSet:
+    """The reserved CPUs, or none where a profile yields."""
+    reserved, profile = reservation(planner).reserved, planner.settings.profile
+    obstacle = crowding_risk(planner)
+    if "kubernetes" in (profile.name, *profile.ancestors) and not kubelet_reserves(planner):
+        obstacle = obstacle or "kubelet does not reserve these CPUs yet, so pods may be pinned to them"
+    if reserved and obstacle and not planner.settings.is_explicit("reserved"):
+        planner.decide("housekeeping", "all CPUs", f"{obstacle}; set epyc_reserved to decide")
+        return frozenset()
+    return reserved

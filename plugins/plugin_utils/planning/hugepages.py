@@ -1,0 +1,255 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How many huge pages each node gets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils import sizes
+from ...module_utils.errors import EpycError
+from ..settings.kinds import Percent
+from ..settings.setting import Keyword
+from .planner import Planner, decision
+from .reserved import reservation
+
+_GIB = sizes.KB_PER["G"]
+# Recorded counts stand until a node's memory moves by more than this share.
+_MEMORY_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Pool:
+    size_kb: int
+    # Page counts by node id.
+    nodes: dict[int, int]
+    is_default: bool = False
+
+    @property
+    def total_kb(self) -> int:
+        return self.size_kb * sum(self.nodes.values())
+
+
+@dataclass(frozen=True)
+class Pools:
+    pools: list[Pool]
+    memo: Any
+
+
+def node_allowance_kb(memory_kb: int) -> int:
+    """What huge pages may take of a node. Its kernel data, page tables and device buffers need the rest."""
+    return memory_kb - max(memory_kb * 3 // 100, min(_GIB // 2, memory_kb // 5))
+
+
+def host_allowance_kb(memory_kb: int) -> int:
+    """What huge pages and guests may take of a host, for it still to boot and run its services."""
+    return memory_kb - max(memory_kb // 20, min(4 * _GIB, memory_kb // 5))
+
+
+def host_memory_kb(planner: Planner) -> int | None:
+    """Memory on nodes without CPUs (CXL, GPUs) may be missing at boot, so it does not count."""
+    amounts = [node.memory_kb for node in planner.layout.nodes.values() if node.cpus]
+    return None if None in amounts else sum(amount or 0 for amount in amounts)
+
+
+@decision
+def hugepage_pools(planner: Planner) -> Pools | Keyword | None:
+    asked = planner.settings["hugepages"]
+    if asked == "guests":
+        asked = None
+    if asked is Keyword.ABSENT or (asked is None and planner.prunes):
+        _protect_pages_in_use(planner, [])
+    if asked is None or isinstance(asked, Keyword):
+        return asked
+    requests = [] if asked == "none" else asked
+    try:
+        pools, how = _recorded(planner, requests) or _divided(planner, requests)
+        _protect_ordinary_guests(planner, pools)
+    except EpycError as error:
+        raise EpycError(f"epyc_hugepages: {error}") from None
+    _protect_pages_in_use(planner, pools)
+    planner.decide("hugepages", describe(pools), f"{planner.settings.source('hugepages')}: {how}")
+    memo = _standing_memo(planner, requests) or {
+        "request": _request_text(planner, requests),
+        "memory_kb": _memory_by_node(planner),
+        "pools": as_data(pools),
+    }
+    return Pools(pools, memo)
+
+
+def as_data(pools: list[Pool]) -> list[dict[str, Any]]:
+    return [
+        {"size_kb": pool.size_kb, "nodes": {str(node): count for node, count in pool.nodes.items()}} for pool in pools
+    ]
+
+
+def describe(pools: list[Pool]) -> str:
+    def counts(pool: Pool) -> str:
+        if len(set(pool.nodes.values())) == 1 and len(pool.nodes) > 1:
+            return f"{next(iter(pool.nodes.values()))} on each of {len(pool.nodes)} nodes"
+        return ", ".join(f"{count} on node {node}" for node, count in pool.nodes.items())
+
+    return "; ".join(f"{sizes.show(pool.size_kb)}: {counts(pool)}" for pool in pools) or "none"
+
+
+def _eligible_nodes(planner: Planner) -> list[int]:
+    """Those with both memory and workload CPUs; failing that, the memory nearest to such CPUs."""
+    layout, workload = planner.layout, reservation(planner).workload
+    working = [node for node in layout.nodes.values() if node.cpus & workload]
+    return [node.id for node in working if node.memory_kb != 0] or sorted(
+        {layout.memory_node(node.id) for node in working}
+    )
+
+
+def _memory_by_node(planner: Planner) -> dict[str, int]:
+    return {str(node.id): node.memory_kb or 0 for node in planner.layout.nodes.values() if node.cpus}
+
+
+def _request_text(planner: Planner, requests: list[dict[str, Any]]) -> str:
+    pools = (" ".join(f"{key}={value}" for key, value in sorted(request.items())) for request in requests)
+    return f"{'; '.join(pools)} on {_eligible_nodes(planner)}"
+
+
+def _standing_memo(planner: Planner, requests: list[dict[str, Any]]) -> Any:
+    now = _memory_by_node(planner)
+    for role in ("kernel_cmdline", "memory"):
+        memo = planner.memo(role, "hugepages")
+        if not memo or memo["request"] != _request_text(planner, requests) or memo["memory_kb"].keys() != now.keys():
+            continue
+        if all(abs(now[node] - then) <= then * _MEMORY_TOLERANCE for node, then in memo["memory_kb"].items()):
+            return memo
+    return None
+
+
+def _recorded(planner: Planner, requests: list[dict[str, Any]]) -> tuple[list[Pool], str] | None:
+    memo = _standing_memo(planner, requests)
+    if memo is None:
+        return None
+    pools = [
+        Pool(
+            pool["size_kb"], {int(node): count for node, count in pool["nodes"].items()}, request.get("default", False)
+        )
+        for pool, request in zip(memo["pools"], requests, strict=True)
+    ]
+    return pools, _how(requests)
+
+
+def _how(requests: list[dict[str, Any]]) -> str:
+    if all("nodes" in request for request in requests):
+        return "as listed"
+    return "spread over the nodes that have both memory and workload CPUs"
+
+
+def _divided(planner: Planner, requests: list[dict[str, Any]]) -> tuple[list[Pool], str]:
+    layout, total = planner.layout, host_memory_kb(planner)
+    if total is None and requests:
+        planner.note("The nodes do not tell their memory, so the huge page counts are unchecked.")
+    unlimited = 1 << 50
+    room = {
+        node.id: unlimited if node.memory_kb is None else node_allowance_kb(node.memory_kb)
+        for node in layout.nodes.values()
+    }
+    host_room = unlimited if total is None else host_allowance_kb(total)
+    pools = {}
+    # Listed counts cannot give way, so they go first; then the largest pages, which divide least evenly.
+    for request in sorted(requests, key=lambda request: ("nodes" not in request, -request["size"])):
+        size = request["size"]
+        _require_size(planner, size)
+        fits = {node: kb // size for node, kb in room.items()}
+        place = _listed if "nodes" in request else _spread
+        counts = place(planner, request, fits, host_room // size)
+        for node, count in counts.items():
+            room[node] -= count * size
+            host_room -= count * size if layout.nodes[node].cpus else 0
+        pools[size] = Pool(size, counts, request.get("default", False))
+    return [pools[request["size"]] for request in requests], _how(requests)
+
+
+def _require_size(planner: Planner, size_kb: int) -> None:
+    offered = {pool["size_kb"] for node in planner.facts["nodes"] for pool in node["hugepages"]}
+    offered = offered or {2 << 10, *([] if planner.facts["cpu"]["page_1g"] is False else [_GIB])}
+    if size_kb not in offered:
+        names = " and ".join(map(sizes.show, sorted(offered)))
+        raise EpycError(f"this host has no pages of {sizes.show(size_kb)}; it has {names}")
+
+
+def _listed(planner: Planner, request: dict[str, Any], fits: dict[int, int], host_fits: int) -> dict[int, int]:
+    nodes, size = planner.layout.nodes, sizes.show(request["size"])
+    with_memory = [node.id for node in nodes.values() if node.memory_kb != 0]
+    counts = {node: count for node, count in sorted(request["nodes"].items()) if count or node in with_memory}
+    for node, count in counts.items():
+        if node not in with_memory:
+            lack = "has no memory" if node in nodes else "does not exist"
+            raise EpycError(f"node {node} {lack}; the nodes with memory are {', '.join(map(str, with_memory))}")
+        if count > fits[node]:
+            raise EpycError(
+                f"{count} pages of {size} leave node {node} too little memory; at most {fits[node]} fit there"
+            )
+    if (total := sum(count for node, count in counts.items() if nodes[node].cpus)) > host_fits:
+        raise EpycError(f"{total} pages of {size} leave the host too little memory; at most {host_fits} fit in all")
+    return counts
+
+
+def _spread(planner: Planner, request: dict[str, Any], fits: dict[int, int], host_fits: int) -> dict[int, int]:
+    size, nodes = request["size"], _eligible_nodes(planner)
+    amount = request.get("total", request.get("count", 0) * size)
+    if isinstance(amount, Percent):
+        memory = [planner.layout.nodes[node].memory_kb for node in nodes]
+        if None in memory:
+            raise EpycError(f"the nodes do not tell their memory, so {amount} of it is unknown; give a size")
+        shares = {node: int((kb or 0) * amount.value / 100) // size for node, kb in zip(nodes, memory, strict=True)}
+        pages, shown, is_zero = sum(shares.values()), str(amount), not amount.value
+    else:
+        shares, pages, shown, is_zero = {}, amount // size, sizes.show(amount), not amount
+    most = min(sum(fits[node] for node in nodes), host_fits)
+    if pages > most:
+        raise EpycError(
+            f"{shown} of {sizes.show(size)} pages leaves this host too little memory to boot; "
+            f"the most that fits is {sizes.show(most * size)} ({most} pages)"
+        )
+    if not pages and not is_zero:
+        raise EpycError(
+            f"{shown} comes to less than one page of {sizes.show(size)}; ask for more, or for smaller pages"
+        )
+    if shares and all(count <= fits[node] for node, count in shares.items()):
+        return shares
+    counts = {}
+    # Equal shares, the smallest nodes first so that what they cannot hold goes to the others. Among nodes with room
+    # to spare the order is by id, which memory moving a little does not change; the host is busiest on the first.
+    for done, node in enumerate(sorted(nodes, key=lambda node: (min(fits[node], -(-pages // len(nodes))), node))):
+        counts[node] = min(fits[node], (pages - sum(counts.values())) // (len(nodes) - done))
+    for node in reversed(nodes):
+        counts[node] += min(fits[node] - counts[node], pages - sum(counts.values()))
+    return {node: counts[node] for node in nodes}
+
+
+def _protect_ordinary_guests(planner: Planner, pools: list[Pool]) -> None:
+    guests = [guest for guest in planner.facts["state"]["work"]["guests"] if guest["hugepage_kb"] is None]
+    total, taken = host_memory_kb(planner), sum(pool.total_kb for pool in pools)
+    existing = sum(pool["size_kb"] * pool["total"] for node in planner.facts["nodes"] for pool in node["hugepages"])
+    if not guests or total is None or taken <= existing or planner.settings["force_hugepages"]:
+        return
+    needed = sum(guest["memory_mb"] for guest in guests) << 10
+    spare = max(host_allowance_kb(total) - needed, 0)
+    if taken > spare:
+        raise EpycError(
+            f"{sizes.about(taken)} of huge pages would starve the {len(guests)} guests that run on "
+            f"{sizes.about(needed)} of ordinary memory; at most {sizes.about(spare)} fits beside them. "
+            "Set epyc_force_hugepages to go ahead"
+        )
+
+
+def _protect_pages_in_use(planner: Planner, pools: list[Pool]) -> None:
+    if planner.settings["force_hugepages"]:
+        return
+    memo = planner.memo("memory", "hugepages") or planner.memo("kernel_cmdline", "hugepages") or {"pools": []}
+    planned = {(pool["size_kb"], int(node)): 0 for pool in memo["pools"] for node in pool["nodes"]}
+    planned |= {(pool.size_kb, node): count for pool in pools for node, count in pool.nodes.items()}
+    for node in planner.facts["nodes"]:
+        for found in node["hugepages"]:
+            used, count = found["total"] - found["free"], planned.get((found["size_kb"], node["id"]))
+            if count is not None and count < used:
+                raise EpycError(
+                    f"epyc_hugepages: {used} pages of {sizes.show(found['size_kb'])} are in use on node {node['id']}, "
+                    f"so that pool cannot shrink to {count}. Stop what uses them, or set epyc_force_hugepages"
+                )

@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The role `kernel_cmdline`.
+
+Each argument is an item `{kind: cmdline, name: linux, arg, rank}`, or `{…, absent}` for one to take away.
+The host sorts all recorded arguments by rank, keeping the order within one.
+"""
+
+from __future__ import annotations
+
+import re
+
+from ...module_utils import sizes
+from ...module_utils.change.record import Item
+from ...module_utils.cpuset import to_list
+from ...module_utils.errors import EpycError
+from ..settings.setting import Keyword
+from . import free_args
+from .housekeeping import housekeeping_cpus
+from .hugepages import Pool, Pools, hugepage_pools
+from .planner import Planner, RolePlan, Subject, decision
+from .reserved import reservation
+
+# The kernel's 2048 bytes, less the terminator.
+MAX_LINE = 2047
+_ORDER = ("thp", "numa_balancing", "hugepages", "mitigations", "max_cstate", "amd_pstate", "isolation", "reserved")
+_FREE_RANK = 100
+
+
+def arguments(args: list[str], rank: int, name: str = "linux") -> list[Item]:
+    return [{"kind": "cmdline", "name": name, "arg": arg, "rank": rank} for arg in args]
+
+
+@decision
+def plan_kernel_cmdline(planner: Planner) -> RolePlan:
+    def single(name: str, key: str, words: dict[object, str] | None = None) -> Subject | Keyword | None:
+        return planner.subject(name, lambda value: _subject(name, [f"{key}={(words or {}).get(value, value)}"]))
+
+    plan: RolePlan = {
+        "thp": single("thp", "transparent_hugepage"),
+        "numa_balancing": single("numa_balancing", "numa_balancing", {True: "enable", False: "disable"}),
+        "hugepages": _hugepages(planner),
+        "mitigations": single("mitigations", "mitigations"),
+        "max_cstate": single("max_cstate", "processor.max_cstate"),
+        "amd_pstate": planner.subject("amd_pstate", lambda mode: _amd_pstate(planner, mode)),
+        "isolation": planner.subject("isolation", lambda kinds: _isolation(planner, kinds)),
+        "reserved": _default_irq_affinity(planner),
+    }
+    if (planner.settings.get("max_cstate") or 0) >= 2 and planner.facts["cpu"]["is_epyc"]:
+        planner.note("EPYC has only C1 and C2, so an epyc_max_cstate of 2 or more changes nothing; 1 removes C2.")
+    plan |= _free(planner, {name: _args_of({name: subject}) for name, subject in plan.items()})
+    if (length := len(" ".join(_args_of(plan)).encode())) > MAX_LINE:
+        raise EpycError(
+            f"the planned kernel arguments take {length} bytes, and the kernel's whole line holds {MAX_LINE}; "
+            "shorten epyc_kernel_args, or use fewer of epyc_isolation's CPU lists"
+        )
+    return plan
+
+
+def kernel_args(planner: Planner) -> list[str]:
+    return _args_of(plan_kernel_cmdline(planner))
+
+
+def _args_of(plan: RolePlan) -> list[str]:
+    found = [item for subject in plan.values() if isinstance(subject, Subject) for item in subject.items]
+    ours = [item for item in found if (item["kind"], item["name"]) == ("cmdline", "linux") and "arg" in item]
+    return [item["arg"] for item in sorted(ours, key=lambda item: item["rank"])]
+
+
+def _subject(name: str, args: list[str], per_layout: bool = False, memo: object = None) -> Subject:
+    return Subject(arguments(args, _ORDER.index(name)), per_layout, memo)
+
+
+def _kernel_is_before(planner: Planner, *version: int) -> bool:
+    match = re.match(r"(\d+)\.(\d+)", planner.facts["kernel"] or "")
+    return match is not None and tuple(map(int, match.groups())) < version
+
+
+def _hugepages(planner: Planner) -> Subject | Keyword | None:
+    planned = hugepage_pools(planner)
+    if not isinstance(planned, Pools):
+        return planned
+    args = [f"default_hugepagesz={sizes.show(pool.size_kb)}" for pool in planned.pools if pool.is_default]
+    for pool in planned.pools:
+        if count := _boot_count(planner, pool):
+            args += [f"hugepagesz={sizes.show(pool.size_kb)}", f"hugepages={count}"]
+    return _subject("hugepages", args, per_layout=True, memo=planned.memo) if args else Keyword.ABSENT
+
+
+def _boot_count(planner: Planner, pool: Pool) -> str:
+    # A node without CPUs may come online only later, and one absent node voids the whole value.
+    counts = {node: count for node, count in pool.nodes.items() if count and planner.layout.nodes[node].cpus}
+    # Before 5.16 the kernel would take the first node's number for the count. The memory role evens out the nodes.
+    if counts and (len(planner.layout.nodes) == 1 or _kernel_is_before(planner, 5, 16)):
+        return str(sum(counts.values()))
+    return ",".join(f"{node}:{count}" for node, count in counts.items())
+
+
+def _amd_pstate(planner: Planner, mode: str) -> Subject:
+    cpu = planner.facts["cpu"]
+    if cpu["vendor"] not in (None, "AuthenticAMD") or cpu["zen"] == "1" or planner.facts["virtual"]:
+        reason = "amd-pstate needs a Zen 2 or later CPU, and is not for guests"
+        planner.decide("amd_pstate", "not_applicable", reason)
+        return Subject([{"kind": "inapplicable", "name": "amd_pstate", "reason": reason}])
+    if mode in ("active", "guided") and _kernel_is_before(planner, 6, 3):
+        planner.note(f"amd_pstate={mode} needs Linux 6.3 or later, or a backport; verify tells whether it took effect.")
+    return _subject("amd_pstate", [f"amd_pstate={mode}"])
+
+
+def _isolation(planner: Planner, given: str | list[str]) -> Subject:
+    kinds, cpus = {given} if isinstance(given, str) else set(given), reservation(planner)
+    if kinds - {"none"} and not cpus.reserved:
+        if planner.settings.is_explicit("isolation"):
+            raise EpycError("epyc_isolation needs cores for the host to run on; set epyc_reserved, for one to auto")
+        planner.decide("isolation", "none", "no cores are reserved, so there is nothing to isolate the rest from")
+        return Subject([])
+    workload = to_list(cpus.workload)
+    # Without a flag, isolcpus means `domain`.
+    flags = [flag for flag in ("domain", "managed_irq") if flag in kinds]
+    args = [f"{key}={workload}" for key in ("nohz_full", "rcu_nocbs") if key in kinds]
+    args += [f"isolcpus={','.join(flags)},{workload}"] if flags else []
+    return _subject("isolation", args, per_layout=bool(args))
+
+
+def _default_irq_affinity(planner: Planner) -> Subject | Keyword | None:
+    rule = planner.settings["reserved"]
+    if rule is None or isinstance(rule, Keyword):
+        return rule
+    cpus = housekeeping_cpus(planner)
+    return _subject("reserved", [f"irqaffinity={to_list(cpus)}"], per_layout=True) if cpus else Keyword.ABSENT
+
+
+def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
+    """A subject for each argument's name, so that two plays that each add one do not undo each other."""
+    plan: RolePlan = {}
+    recorded = planner.facts["state"]["applied"].get("kernel_cmdline", {})
+    for setting in ("kernel_args", "kernel_args_absent"):
+        if isinstance(keyword := planner.settings[setting], Keyword):
+            plan |= {name: keyword for name in recorded if name.startswith(f"{setting}:")}
+    added = free_args.to_add(planner.settings.get("kernel_args") or [], planned)
+    removed = free_args.to_remove(planner.settings.get("kernel_args_absent") or [], {**planned, "kernel_args": added})
+    subjects: dict[str, list[Item]] = {}
+    for position, arg in enumerate(added):
+        subjects.setdefault(f"kernel_args:{free_args.family(arg)}", []).extend(arguments([arg], _FREE_RANK + position))
+    for arg in removed:
+        subjects[f"kernel_args_absent:{arg}"] = [{"kind": "cmdline", "name": "linux", "absent": arg}]
+    # This call's word stands over what an earlier play said of the same argument.
+    for setting, opposite in (("kernel_args", removed), ("kernel_args_absent", added)):
+        families = {free_args.family(arg) for arg in opposite}
+        earlier = (name for name in recorded if name.startswith(f"{setting}:"))
+        plan |= {name: Keyword.ABSENT for name in earlier if free_args.family(name.partition(":")[2]) in families}
+    for setting, args in (("kernel_args", added), ("kernel_args_absent", removed)):
+        if args:
+            planner.decide(setting, " ".join(args), planner.settings.source(setting))
+    return plan | {name: Subject(found) for name, found in subjects.items()}

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The role `memory`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..settings.setting import Keyword
+from . import items
+from .hugepages import Pools, as_data, hugepage_pools
+from .planner import Planner, RolePlan, Subject
+
+THP = "/sys/kernel/mm/transparent_hugepage"
+_DEBUG_SCHED = "/sys/kernel/debug/sched"
+_NO_SCHED = "this kernel has no such scheduler setting, debugfs is not mounted, or lockdown forbids it"
+
+
+def plan_memory(planner: Planner) -> RolePlan:
+    def sysfs(name: str, values: Callable[[Any], Mapping[str, object]]) -> Subject | Keyword | None:
+        return planner.subject(name, lambda value: _sysfs(name, values(value)))
+
+    def sysctl(name: str, key: str) -> Subject | Keyword | None:
+        return planner.subject(name, lambda value: _sysctl(name, key, int(value)))
+
+    def scheduler(name: str, *paths: str) -> Subject | Keyword | None:
+        # debugfs may be mounted after tmpfiles.d has run, and the path depends on the kernel that boots.
+        return planner.subject(
+            name, lambda value: Subject([items.knob(paths[0], value, _NO_SCHED, paths[1:]), *_boot_unit(planner)])
+        )
+
+    return {
+        "thp": sysfs("thp", lambda mode: {f"{THP}/enabled": mode}),
+        "thp_defrag": sysfs("thp_defrag", lambda mode: {f"{THP}/defrag": mode}),
+        "khugepaged": sysfs(
+            "khugepaged", lambda knobs: {f"{THP}/khugepaged/{name}": int(knobs[name]) for name in knobs}
+        ),
+        # 0 keeps what is merged. 2 would unmerge it, which can exhaust an overcommitted host.
+        "ksm": sysfs("ksm", lambda runs: {"/sys/kernel/mm/ksm/run": int(runs)}),
+        "numa_balancing": sysctl("numa_balancing", "kernel.numa_balancing"),
+        "zone_reclaim": sysctl("zone_reclaim", "vm.zone_reclaim_mode"),
+        "sched_migration_cost_ns": scheduler(
+            "sched_migration_cost_ns", f"{_DEBUG_SCHED}/migration_cost_ns", "/proc/sys/kernel/sched_migration_cost_ns"
+        ),
+        "sched_min_slice_ns": scheduler(
+            "sched_min_slice_ns",
+            f"{_DEBUG_SCHED}/base_slice_ns",
+            f"{_DEBUG_SCHED}/min_granularity_ns",
+            "/proc/sys/kernel/sched_min_granularity_ns",
+        ),
+        "hugepages": _hugepages(planner),
+    }
+
+
+def _sysfs(name: str, values: Mapping[str, object]) -> Subject:
+    # Of two tmpfiles.d lines for one path, the one in the first file wins.
+    persistent = items.file(
+        f"/etc/tmpfiles.d/00-epyc-{name.replace('_', '-')}.conf", "memory/tmpfiles.conf.j2", knobs=values
+    )
+    return Subject([*(items.knob(path, value) for path, value in values.items()), persistent])
+
+
+def _sysctl(name: str, key: str, value: int) -> Subject:
+    # In sysctl.d the last file wins, and /etc/sysctl.conf comes as 99-sysctl.conf.
+    path = f"/etc/sysctl.d/zz-epyc-{name.replace('_', '-')}.conf"
+    persistent = items.file(path, "memory/sysctl.conf.j2", key=key, value=value)
+    return Subject([items.knob(f"/proc/sys/{key.replace('.', '/')}", value), persistent])
+
+
+def _hugepages(planner: Planner) -> Subject | Keyword | None:
+    planned = hugepage_pools(planner)
+    if not isinstance(planned, Pools):
+        return planned
+    # The largest pages first, while memory is least fragmented.
+    pools = sorted(as_data(planned.pools), key=lambda pool: -pool["size_kb"])
+    live = [{"kind": "hugepages", "name": str(pool["size_kb"]), "nodes": pool["nodes"]} for pool in pools]
+    return Subject([*live, *_boot_unit(planner)], per_layout=True, memo=planned.memo) if live else Keyword.ABSENT
+
+
+def _boot_unit(planner: Planner) -> list[dict[str, Any]]:
+    return items.boot_unit(planner, "memory", wanted_by="sysinit.target")

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What every decision starts from. Planning is pure: facts, settings and the record's summary in, data out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+from ...module_utils.change.record import Item
+from ...module_utils.state.model import Facts
+from ..settings.resolve import Settings
+from ..settings.setting import Keyword
+from .layout import Layout
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What one setting comes to. The host replaces or undoes it as a whole."""
+
+    items: list[Item]
+    # Whether the items hold CPU or node numbers, and so must not be applied once the layout has changed.
+    per_layout: bool = False
+    # Comes back from `Planner.memo` in later runs.
+    memo: Any = None
+
+
+# A role's subjects by name. One that is missing or None is unset: left alone, unless the run prunes.
+RolePlan = dict[str, Subject | Keyword | None]
+
+
+@dataclass
+class Planner:
+    facts: Facts
+    settings: Settings
+    # Whether the run is for the whole host, as `site`, `plan` and `verify` are.
+    whole_host: bool = False
+    # By topic: the value, and the reason for it.
+    decisions: dict[str, tuple[str, str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _made: dict[Any, Any] = field(default_factory=dict)
+
+    @cached_property
+    def layout(self) -> Layout:
+        free = " ".join(self.settings.get("kernel_args") or []).split()
+        loses_smt = self.settings.get("mitigations") == "auto,nosmt" and self.facts["state"]["system"]["smt_vulnerable"]
+        return Layout(self.facts, smt=not (loses_smt or any(word.partition("=")[0] == "nosmt" for word in free)))
+
+    @cached_property
+    def prunes(self) -> bool:
+        """Whether subjects that are unset get undone. With no profile and no settings, nothing is."""
+        asked = self.settings["prune"]
+        return bool(self.whole_host if asked is None else asked) and not self.settings.asks_nothing()
+
+    def decide(self, topic: str, value: object, reason: str) -> None:
+        self.decisions[topic] = (str(value).lower() if isinstance(value, bool) else str(value), reason)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def memo(self, role: str, subject: str) -> Any:
+        """What the planner left with a subject on the host, unless the layout has changed since."""
+        applied = self.facts["state"]["applied"].get(role, {}).get(subject)
+        return applied["memo"] if applied and not applied["stale"] else None
+
+    def value(self, name: str) -> Any:
+        """A setting's value, None or Keyword, once the profile has yielded to what is running."""
+        unpinned = [guest["name"] for guest in self.facts["state"]["work"]["guests"] if not guest["pinned"]]
+        gives_way = name in self.settings.profile.yields.get("unpinned_guests", [])
+        if unpinned and gives_way and not self.settings.is_explicit(name):
+            reason = f"unpinned guests run here ({', '.join(unpinned[:3])}); set epyc_{name} to decide"
+            self.decide(name, Keyword.UNMANAGED.value, reason)
+            return Keyword.UNMANAGED
+        return self.settings[name]
+
+    def subject(self, name: str, build: Callable[[Any], Subject | None]) -> Subject | Keyword | None:
+        """The subject for a setting: `build` gets its value, if it has one. It may record a better reason."""
+        value = self.value(name)
+        if isinstance(value, Keyword):
+            self.decisions.setdefault(name, (value.value, self.settings.source(name)))
+        if value is None or isinstance(value, Keyword):
+            return value
+        if name not in self.decisions:
+            self.decide(name, _show(value), self.settings.source(name))
+        return build(value)
+
+
+def decision(function: Callable[[Planner], T]) -> Callable[[Planner], T]:
+    """Made once for each planner, and only if a role needs it."""
+
+    @wraps(function)
+    def made(planner: Planner) -> T:
+        if function not in planner._made:
+            planner._made[function] = function(planner)
+        result: T = planner._made[function]
+        return result
+
+    return made
+
+
+def _show(value: object) -> object:
+    if isinstance(value, dict):
+        return " ".join(f"{key}={entry}" for key, entry in value.items())
+    return (" ".join(map(str, value)) or "none") if isinstance(value, list) else value

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which cores the host keeps for itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.cpuset import CpuSet, parse, to_list
+from ...module_utils.errors import EpycError
+from ..settings.setting import Keyword
+from .layout import Core, Layout, cpus_of
+from .planner import Planner, decision
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """Two sets of whole cores that together are the online CPUs."""
+
+    reserved: CpuSet
+    workload: CpuSet
+
+
+@decision
+def reservation(planner: Planner) -> Reservation:
+    """The role `reserved_cores` leaves `{"cpus": LIST}` as the memo of its subject `reserved`."""
+    layout, rule = planner.layout, planner.settings["reserved"]
+    source = planner.settings.source("reserved")
+    recorded = planner.memo("reserved_cores", "reserved")
+    if recorded and (rule is Keyword.UNMANAGED or (rule is None and not planner.prunes)):
+        cpus, reason = parse(recorded["cpus"]) & layout.cpus, "as an earlier run reserved them"
+    elif rule is None or isinstance(rule, Keyword) or rule == "none":
+        cpus, reason = frozenset(), source
+    else:
+        try:
+            cpus, how = _choose(layout, rule)
+        except EpycError as error:
+            raise EpycError(f"epyc_reserved: {error}") from None
+        reason = f"{source}: {how}"
+    if rule is not None or cpus:
+        planner.decide("reserved", to_list(cpus) or "none", reason)
+    return Reservation(cpus, layout.cpus - cpus)
+
+
+def _choose(layout: Layout, rule: Any) -> tuple[CpuSet, str]:
+    if rule == "auto":
+        return _auto(layout)
+    cpus, how = _listed(layout, rule["cpus"]) if "cpus" in rule else _counted(layout, rule)
+    if cpus == layout.cpus:
+        raise EpycError(f"{to_list(cpus)} is every CPU, which leaves none for workloads; {_advice(layout)}")
+    return cpus, how
+
+
+def _auto(layout: Layout) -> tuple[CpuSet, str]:
+    if len(layout.cores) < 2:
+        return frozenset(), "a single core cannot be divided"
+    chosen: list[Core] = []
+    whole = True
+    for cores in _grouped(layout, lambda core: core.socket).values():
+        first = len(layout.ccxs[cores[0].ccx].cores)
+        count = max(first if first * 8 <= len(cores) else min(-(-len(cores) // 16), first), 2)
+        chosen += cores[:count]
+        whole &= count % first == 0
+    cap = max(len(layout.cores) // 4, 1)
+    if len(chosen) > cap:
+        return cpus_of(sorted(chosen, key=lambda core: core.threads)[:cap]), "the lowest cores, up to a quarter of all"
+    if whole:
+        return cpus_of(chosen), "whole CCXs at the start of each socket, so the host shares no L3 with workloads"
+    return cpus_of(chosen), "one core in sixteen, and at least two, from each socket's first CCX"
+
+
+def _counted(layout: Layout, rule: dict[str, Any]) -> tuple[CpuSet, str]:
+    per = rule.get("per", "socket")
+    unit, count = ("ccxs", rule["ccxs"]) if "ccxs" in rule else ("cores", rule["cores"])
+    chosen: list[Core] = []
+    for number, cores in _grouped(layout, lambda core: int(getattr(core, per))).items():
+        ccxs = list(dict.fromkeys(core.ccx for core in cores))
+        available = len(ccxs if unit == "ccxs" else cores)
+        if count > available:
+            raise EpycError(f"{per} {number} has {available} {unit}, fewer than {count}; {_advice(layout)}")
+        chosen += [core for core in cores if core.ccx in ccxs[:count]] if unit == "ccxs" else cores[:count]
+    noun = {"ccxs": "CCX", "cores": "core"}[unit]
+    return cpus_of(chosen), f"the first {noun if count == 1 else f'{count} {noun}s'} of each {per}"
+
+
+def _listed(layout: Layout, value: object) -> tuple[CpuSet, str]:
+    # Siblings that `nosmt` takes offline may stay in the list, so that it holds before and after that boot.
+    cpus = layout.parse(value) - layout.going_offline
+    if all(len(core.threads) == 1 for core in layout.cores) and cpus & layout.cpus:
+        cpus -= layout.offline
+    whole = cpus_of([core for core in layout.cores if cpus.intersection(core.threads) or core is layout.cores[0]])
+    advice = f"{to_list(whole)} would do" if whole != layout.cpus else _advice(layout)
+    if absent := cpus - layout.cpus:
+        raise EpycError(
+            f"CPUs {to_list(absent)} are not among this host's online CPUs {to_list(layout.cpus)}; {advice}"
+        )
+    if not cpus.intersection(layout.cores[0].threads):
+        raise EpycError(
+            f"{to_list(cpus) or 'the list'} lacks CPU {min(layout.cpus)}, which the kernel keeps busy; {advice}"
+        )
+    if siblings := whole - cpus:
+        raise EpycError(f"{to_list(cpus)} splits cores, leaving out the sibling threads {to_list(siblings)}; {advice}")
+    return cpus, "as listed"
+
+
+def _grouped(layout: Layout, key: Callable[[Core], int]) -> dict[int, list[Core]]:
+    """Cores by socket or node, each group in the order of its CCXs."""
+    groups: dict[int, list[Core]] = {}
+    for ccx in layout.ccxs:
+        for core in ccx.cores:
+            groups.setdefault(key(core), []).append(core)
+    return groups
+
+
+def _advice(layout: Layout) -> str:
+    return f"{to_list(_auto(layout)[0]) or 'none'} would do, as `auto` picks"

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Each role's planner, and what the roles together make of a host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ...module_utils.cpuset import to_list
+from .cpupower import plan_cpupower
+from .hugepages import Pools, as_data, hugepage_pools
+from .kernel_cmdline import kernel_args, plan_kernel_cmdline
+from .memory import plan_memory
+from .planner import Planner, RolePlan
+from .reserved import reservation
+
+# In the order in which `site` runs them.
+PLANNERS: dict[str, Callable[[Planner], RolePlan]] = {
+    "kernel_cmdline": plan_kernel_cmdline,
+    "memory": plan_memory,
+    "cpupower": plan_cpupower,
+}
+
+
+def whole_plan(planner: Planner) -> dict[str, Any]:
+    """The `plan` of HOST.json. Every role is planned, so every refusal comes here, before any write."""
+    cpus, pools = reservation(planner), hugepage_pools(planner)
+    for plan_role in PLANNERS.values():
+        plan_role(planner)
+    if planner.facts["virtual"] or not planner.facts["cpu"]["is_epyc"]:
+        what = "a guest, which may see an invented layout" if planner.facts["virtual"] else "not known to be an EPYC"
+        planner.note(f"This host is {what}. It is planned from its L3s and nodes in the same way.")
+    return {
+        "profile": planner.settings.profile.name,
+        "reserved_cpus": to_list(cpus.reserved),
+        "workload_cpus": to_list(cpus.workload),
+        "kernel_args": kernel_args(planner),
+        "hugepages": as_data(pools.pools) if isinstance(pools, Pools) else [],
+        "decisions": [
+            {"subject": topic, "value": value, "reason": reason} for topic, (value, reason) in planner.decisions.items()
+        ],
+        "notes": planner.notes,
+    }
+
+
+def report_files(planner: Planner) -> dict[str, str]:
+    """The text of each file under `epyc_report_dir/HOST/`, by relative path."""
+    return {}

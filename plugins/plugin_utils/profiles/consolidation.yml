@@ -1,0 +1,5 @@
+---
+description: Oversubscribed guests
+extends: throughput
+thp: always
+numa_balancing: true

@@ -1,0 +1,5 @@
+---
+description: Kubernetes nodes with the static CPU manager
+extends: throughput
+numa_balancing: false
+reserved: auto

@@ -1,0 +1,4 @@
+---
+description: NVMe and network storage
+extends: throughput
+numa_balancing: false

@@ -1,0 +1,5 @@
+---
+description: General servers
+governor: performance
+reserved: none
+confine: none

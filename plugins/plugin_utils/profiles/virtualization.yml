@@ -1,0 +1,12 @@
+---
+description: Pinned guests
+extends: throughput
+thp: never
+numa_balancing: false
+reserved: auto
+confine: slices
+ksm: false
+hugepages: guests
+# Unpinned guests live on ordinary memory, and depend on both.
+yields:
+  unpinned_guests: [thp, numa_balancing]

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Turns a role's plan into what travels to the host."""
+
+from __future__ import annotations
+
+from ..module_utils.change.engine import RoleRequest, Wanted
+from ..module_utils.change.record import Item
+from ..module_utils.cpuset import to_list
+from .planning.planner import Planner, Subject
+from .planning.roles import PLANNERS
+from .rendering import render
+from .settings.setting import Keyword
+
+
+def role_request(planner: Planner, role: str) -> RoleRequest:
+    plan = PLANNERS[role](planner)
+    return RoleRequest(
+        wanted={
+            name: Wanted(items=list(map(_rendered, subject.items)), per_layout=subject.per_layout, memo=subject.memo)
+            for name, subject in plan.items()
+            if isinstance(subject, Subject) and subject.items
+        },
+        absent=[
+            name
+            for name, subject in plan.items()
+            if subject is Keyword.ABSENT or (isinstance(subject, Subject) and not subject.items)
+        ],
+        unmanaged=[name for name, subject in plan.items() if subject is Keyword.UNMANAGED],
+        prune=planner.prunes,
+        going_offline=to_list(planner.layout.going_offline),
+    )
+
+
+def _rendered(item: Item) -> Item:
+    if "template" not in item:
+        return item
+    rest = {name: value for name, value in item.items() if name not in ("template", "values")}
+    return {**rest, "content": render(item["template"], **item["values"])}

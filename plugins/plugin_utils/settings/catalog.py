@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Every setting. Each file of `declared/` holds those of one topic."""
+
+from __future__ import annotations
+
+from .declared import cpupower, general, kernel_cmdline, memory, reserved_cores, verify
+from .setting import Setting
+
+_TOPICS = (
+    general,
+    kernel_cmdline,
+    memory,
+    cpupower,
+    reserved_cores,
+    verify,
+)
+
+CATALOG: dict[str, Setting] = {setting.name: setting for topic in _TOPICS for setting in topic.SETTINGS}
+
+# Variables with our prefix that are no settings: what we set ourselves, and what playbooks read before any role runs.
+OTHER_NAMES = ("reboot_required",)

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Settings that hold for every role."""
+
+from __future__ import annotations
+
+from .. import kinds
+from ..setting import HOST_ROLES, Setting
+
+_EVERY = ("general", "plan", *HOST_ROLES)
+_PATH = kinds.text(what="a path")
+
+SETTINGS = (
+    Setting(
+        "profile",
+        kinds.text(r"[A-Za-z0-9][A-Za-z0-9_. -]{0,63}", "a profile's name"),
+        _EVERY,
+        "The host's job, which gives the other settings their values.",
+        default="none",
+        subject=False,
+    ),
+    Setting(
+        "profiles",
+        kinds.mapping(kinds.text(), kinds.anything("settings, and `extends`")),
+        _EVERY,
+        "A site's own profiles, by name.",
+        subject=False,
+    ),
+    Setting(
+        "prune",
+        kinds.boolean(),
+        _EVERY,
+        "Undo what an earlier run applied and is no longer planned. True in `site`, false elsewhere.",
+        subject=False,
+    ),
+    Setting("reboot", kinds.boolean(), _EVERY, "Reboot a host that needs it.", default=False, subject=False),
+    Setting(
+        "force_hugepages",
+        kinds.boolean(),
+        ("memory", "kernel_cmdline"),
+        "Accept huge page pools that would starve or shrink under the host's guests.",
+        default=False,
+        subject=False,
+    ),
+    Setting(
+        "sysroot",
+        _PATH,
+        _EVERY,
+        "Read and write under this directory, and run no command.",
+        default="/",
+        subject=False,
+    ),
+    Setting(
+        "report_dir",
+        _PATH,
+        ("general", "plan"),
+        "Where plans and reports go on the controller, relative to the working directory.",
+        default="epyc-report",
+        subject=False,
+    ),
+    Setting(
+        "hosts",
+        kinds.anything("host pattern"),
+        ("general",),
+        "The hosts that the playbooks run on. Give it with `-e`, or in the `vars` of `import_playbook`.",
+        default="all",
+        subject=False,
+        lazy=True,
+    ),
+)

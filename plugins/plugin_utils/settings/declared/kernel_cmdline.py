@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Settings of the kernel command line."""
+
+from __future__ import annotations
+
+from .. import kinds
+from ..setting import Setting
+
+_ROLE = ("kernel_cmdline",)
+_ARGUMENTS = kinds.list_of(kinds.text(r"[^\x00-\x08\x0a-\x1f\x7f]+", "kernel arguments on one line"), 256)
+
+SETTINGS = (
+    Setting(
+        "mitigations",
+        kinds.choice("auto", "auto,nosmt", "off"),
+        _ROLE,
+        "CPU vulnerability mitigations. `off` is for hosts that run only trusted code; no profile sets it.",
+    ),
+    Setting(
+        "max_cstate",
+        kinds.integer(0, 9),
+        _ROLE,
+        "`processor.max_cstate`. EPYC has only C1 and C2, so 1 removes C2 and 2 changes nothing.",
+    ),
+    Setting(
+        "isolation",
+        kinds.word_or(
+            kinds.choice("none", "nohz_full", "rcu_nocbs", "managed_irq", "domain"),
+            kinds.list_of(kinds.choice("nohz_full", "rcu_nocbs", "managed_irq", "domain")),
+        ),
+        _ROLE,
+        "Isolation arguments for the workload CPUs. `domain` ends load balancing there: "
+        "use it only where every thread is pinned.",
+    ),
+    Setting(
+        "amd_pstate",
+        kinds.choice("active", "guided", "passive", "disable"),
+        ("kernel_cmdline", "cpupower"),
+        "The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.",
+    ),
+    Setting("kernel_args", _ARGUMENTS, _ROLE, "Further arguments, in order."),
+    Setting(
+        "kernel_args_absent",
+        _ARGUMENTS,
+        _ROLE,
+        "Arguments to take away: `name` removes every value, `name=value` that one.",
+    ),
+)

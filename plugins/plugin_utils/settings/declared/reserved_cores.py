@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Settings of the cores that the host keeps for itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils.errors import EpycError
+from .. import kinds
+from ..setting import Setting
+
+_COUNT = kinds.integer(1, 4096)
+_RULE = kinds.fields({"per": kinds.choice("socket", "node"), "ccxs": _COUNT, "cores": _COUNT, "cpus": kinds.cpus()})
+_WORDS = kinds.choice("auto", "none")
+
+
+def _reservation(value: object) -> str | dict[str, Any]:
+    """A bare CPU set stands for `{cpus: …}`."""
+    value = kinds.structured(value)
+    if isinstance(value, list) or (not isinstance(value, dict) and kinds.tidy(value)[:1].isdigit()):
+        value = {"cpus": value}
+    rule: str | dict[str, Any] = kinds.word_or(_WORDS, _RULE).parse(value)
+    if isinstance(rule, dict) and rule.keys() - {"per"} not in ({"ccxs"}, {"cores"}) and rule.keys() != {"cpus"}:
+        raise EpycError("it must be {per: socket or node, ccxs: N}, {per: socket or node, cores: N} or {cpus: LIST}")
+    return rule
+
+
+SETTINGS = (
+    Setting(
+        "reserved",
+        kinds.Kind(
+            _reservation,
+            {"anyOf": [_WORDS.schema, _RULE.schema, kinds.cpus().schema]},
+            f"{_WORDS.text}, or {_RULE.text}",
+        ),
+        ("reserved_cores", "irq_affinity", "kernel_cmdline", "guests", "workloads"),
+        "The cores that the host keeps for itself: `auto`, `{per: socket, ccxs: 1}`, `{per: node, cores: 1}` "
+        'or `{cpus: "0-3,128-131"}`.',
+    ),
+    Setting(
+        "confine",
+        kinds.choice("none", "services", "slices"),
+        ("reserved_cores",),
+        "What is held to the reserved cores: nothing, named services, or the system and user slices.",
+    ),
+)

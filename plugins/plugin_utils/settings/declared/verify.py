@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Settings of `verify` and `revert`."""
+
+from __future__ import annotations
+
+from .. import kinds
+from ..setting import HOST_ROLES, Setting
+
+SETTINGS = (
+    Setting(
+        "verify_fail_on_pending",
+        kinds.boolean(),
+        ("verify",),
+        "Whether a pending reboot fails a host, as drift does.",
+        default=False,
+        subject=False,
+    ),
+    Setting(
+        "verify_textfile",
+        kinds.text(r"/[^\x00-\x1f]*\.prom", "an absolute path that ends in .prom"),
+        ("verify",),
+        "A file on the host, in node_exporter's textfile directory, for the results.",
+        subject=False,
+    ),
+    Setting(
+        "revert_roles",
+        kinds.list_of(kinds.choice(*HOST_ROLES), split=r"[\s,]+"),
+        ("revert",),
+        "The roles whose changes `revert` undoes; all of them if unset.",
+        subject=False,
+    ),
+)

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A host's settings: its variables over its profile over the defaults, each parsed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ...module_utils.errors import EpycError
+from . import profiles
+from .catalog import CATALOG
+from .kinds import tidy
+from .setting import Keyword, Setting
+from .spelling import refuse_misspelt
+
+
+class Settings:
+    """Index it by a setting's name. It gives None for one that is unset, and a Keyword as such.
+
+    `expand` turns a variable's raw value into a plain one; only the variables that are ours pass through it.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, Any],
+        expand: Callable[[Any], Any] = lambda value: value,
+        only: Sequence[str] | None = None,
+    ) -> None:
+        """With `only`, just those are checked now, and there is no profile."""
+        refuse_misspelt(variables, only)
+        self._variables, self._expand = variables, expand
+        self._explicit: dict[str, Any] = {}
+        self.profile = profiles.Profile("none")
+        if only is None:
+            self.profile = profiles.load(self._given("profile") or "none", self._given("profiles") or {})
+        self._from_profile = {
+            name: _parse(CATALOG[name], value, f"{name} in the profile {self.profile.name}")
+            for name, value in self.profile.values.items()
+        }
+        errors = []
+        for name in only or [name for name, setting in CATALOG.items() if not setting.lazy]:
+            try:
+                self._given(name)
+            except EpycError as error:
+                errors.append(str(error))
+        if errors:
+            raise EpycError("\n".join(errors))
+
+    def __getitem__(self, name: str) -> Any:
+        values = (self._given(name), self._from_profile.get(name), CATALOG[name].default)
+        return next((value for value in values if value is not None), None)
+
+    def get(self, name: str) -> Any:
+        """The value, or None for a Keyword too."""
+        value = self[name]
+        return None if isinstance(value, Keyword) else value
+
+    def is_explicit(self, name: str) -> bool:
+        """Whether a variable set it. A profile yields to what is running; an explicit setting decides."""
+        return self._given(name) is not None
+
+    def source(self, name: str) -> str:
+        """Where the value came from, for reasons and errors."""
+        if self.is_explicit(name):
+            return CATALOG[name].variable
+        return f"profile {self.profile.name}" if self._from_profile.get(name) is not None else "the default"
+
+    def asks_nothing(self) -> bool:
+        return self.profile.name == "none" and not any(
+            self.is_explicit(name) for name, setting in CATALOG.items() if setting.subject and not setting.lazy
+        )
+
+    def _given(self, name: str) -> Any:
+        if name not in self._explicit:
+            setting = CATALOG[name]
+            try:
+                value = self._expand(self._variables[setting.variable]) if setting.variable in self._variables else None
+            except EpycError as error:
+                raise EpycError(f"{setting.variable}: {error}") from None
+            self._explicit[name] = _parse(setting, value, setting.variable)
+        return self._explicit[name]
+
+
+def _parse(setting: Setting, value: object, place: str) -> Any:
+    try:
+        word = tidy(value).lower() if isinstance(value, str) else None
+        if value is None or word == "":
+            return None
+        if setting.subject and word in (keyword.value for keyword in Keyword):
+            return Keyword(word)
+        return setting.kind.parse("none" if value is False and setting.name == "profile" else value)
+    except EpycError as error:
+        shown = "" if setting.secret or not isinstance(value, (str, int, float)) else f" is {str(value)[:80]!r}"
+        raise EpycError(f"{place}{shown}: {error}") from None

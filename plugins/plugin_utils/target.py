@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One host as the controller sees it: read once, then plan, apply, verify or revert."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..module_utils.change.engine import Request, RoleRequest
+from ..module_utils.errors import EpycError
+from ..module_utils.state.model import Facts
+from .planning.planner import Planner
+from .planning.roles import PLANNERS
+from .request import role_request
+from .settings.resolve import Settings
+
+Result = dict[str, Any]
+# Runs one of our modules on the host, by its short name.
+Call = Callable[[str, dict[str, Any]], Result]
+
+
+class Target:
+    def __init__(self, settings: Settings, call: Call, facts: Facts | None = None, check_mode: bool = False) -> None:
+        self.settings = settings
+        self.known_facts = facts
+        self.check_mode = check_mode
+        self._call = call
+
+    def call(self, module: str, **args: Any) -> Result:
+        return self._call(module, {**args, "sysroot": self.settings["sysroot"]})
+
+    def facts(self) -> Facts:
+        if self.known_facts is None:
+            result = self.call("topology_facts")
+            if result.get("failed"):
+                raise EpycError(result.get("msg", "the host's layout could not be read"))
+            self.known_facts = result["ansible_facts"]["epyc"]
+        return self.known_facts
+
+    def planner(self, whole_host: bool) -> Planner:
+        return Planner(self.facts(), self.settings, whole_host)
+
+    def tune(self, role: str, whole_host: bool = False) -> Result:
+        if role not in PLANNERS:
+            raise EpycError(f"role is {role!r}, which is none of {', '.join(PLANNERS)}")
+        request = {role: role_request(self.planner(whole_host), role)}
+        if not request[role]["wanted"] and not self._may_undo(role, request[role]):
+            return {"changed": False, "outcomes": []}
+        result = self.call("change", request=request, boot_id=self.facts()["state"]["boot_id"])
+        if result.get("rebooted_since"):
+            self.known_facts = None
+            return self.tune(role, whole_host)
+        return self._absorb(result)
+
+    def verify(self) -> Result:
+        planner = self.planner(whole_host=True)
+        request = {role: {**role_request(planner, role), "prune": False} for role in PLANNERS}
+        boot_id, textfile = self.facts()["state"]["boot_id"], self.settings["verify_textfile"]
+        result = self.call("change", request=request, boot_id=boot_id, verify=True, textfile=textfile)
+        if result.get("rebooted_since"):
+            self.known_facts = None
+            return self.verify()
+        return result
+
+    def revert(self, roles: Sequence[str]) -> Result:
+        """It reads no facts and plans nothing: the host's record is all that it needs."""
+        request: Request = {role: RoleRequest(prune=True) for role in roles}
+        result = self.call("change", request=request)
+        pending = result.get("summary", {}).get("pending", {})
+        return {**self._absorb(result), "reboot_required": bool(pending), "pending": pending}
+
+    def _may_undo(self, role: str, request: RoleRequest) -> bool:
+        recorded = self.facts()["state"]["applied"].get(role)
+        # A role with no subjects is listed while a killed run's undoing is unfinished.
+        return recorded is not None and (
+            request["prune"] or not recorded or not recorded.keys().isdisjoint(request["absent"])
+        )
+
+    def _absorb(self, result: Result) -> Result:
+        """Keep the facts' summary of the record current, for the next role of the play."""
+        summary = result.pop("summary", None)
+        if summary and self.known_facts:
+            state = self.known_facts["state"]
+            if self.check_mode:
+                # The host knows nothing of what the earlier roles would have done.
+                settled = {twin for outcome in result["outcomes"] for twin in _twins(outcome)}
+                pending = {**state["pending"], **summary["pending"]}
+                summary["pending"] = {name: why for name, why in pending.items() if name not in settled}
+            state.update(summary)
+        return result
+
+
+def _twins(outcome: dict[str, Any]) -> list[str]:
+    """The kernel arguments whose effect this live change brings about."""
+    if outcome["status"] not in ("ok", "changed") or outcome["kind"] not in ("knob", "hugepages"):
+        return []
+    names = {"thp": "transparent_hugepage", "reserved": "irqaffinity"}
+    return [names.get(subject, subject) for subject in outcome["subjects"]]

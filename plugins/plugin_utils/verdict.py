@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the outcomes of `verify` come to for a host."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from ..module_utils.change.resource import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT
+from .summary import describe_outcome
+
+_WORST_FIRST = (DRIFT, PENDING_REBOOT, NOT_APPLICABLE, OK)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: str
+    counts: dict[str, int]
+    lines: list[str]
+
+    def fails(self, on_pending: bool) -> bool:
+        return self.state == DRIFT or (on_pending and self.state == PENDING_REBOOT)
+
+
+def judge(outcomes: list[dict[str, Any]]) -> Verdict:
+    seen = Counter(outcome["status"] for outcome in outcomes)
+    totals = ", ".join(f"{seen[status]} {status}" for status in _WORST_FIRST if seen[status]) or "nothing is planned"
+    lines = [
+        describe_outcome(outcome) for status in _WORST_FIRST[:-1] for outcome in outcomes if outcome["status"] == status
+    ]
+    state = next((status for status in (DRIFT, PENDING_REBOOT) if seen[status]), OK)
+    return Verdict(state, {status: seen[status] for status in _WORST_FIRST}, [totals, *lines])

@@ -1,0 +1,4 @@
+---
+epyc_profile: virtualization
+epyc_hugepages:
+  - {size: 1G, total: 200G}

@@ -1,0 +1,2 @@
+---
+epyc_profile: storage

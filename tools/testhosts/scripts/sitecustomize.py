@@ -6,21 +6,19 @@ import marshal
 import os
 import zipimport
 from importlib.util import source_hash
-from types import CodeType
 
 compile_source = vars(zipimport)["_compile_source"]
 
 
-def compile_once(pathname: str, source: bytes) -> CodeType:
+def compile_once(pathname: str, source: bytes) -> object:
     cached = f"/var/tmp/bytecode-{os.geteuid()}-{source_hash(source).hex()}"
-    code: CodeType
     try:
         with open(cached, "rb") as file:
             code = marshal.loads(file.read())
-        _imp._fix_co_filename(code, pathname)
+        vars(_imp)["_fix_co_filename"](code, pathname)
     except (OSError, EOFError, ValueError):
         code = compile_source(pathname, source)
-        try:  # noqa: SIM105 - importing contextlib would slow every start of Python
+        try:  # importing contextlib would slow every start of Python
             with open(cached, "wb") as file:
                 marshal.dump(code, file)
         except OSError:

@@ -8,13 +8,16 @@ COLLECTION := .cache/ansible_collections/ccx/epyc
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.cache
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: help demo test lint pytest test-containers test-vm test-vm-long
+.PHONY: help demo generate test lint pytest test-containers test-vm test-vm-long
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: .venv/requirements.installed | $(COLLECTION) ## Tune simulated hosts and show what changed
 	@PYTHONPATH=.cache .venv/bin/python -m tools.demo
+
+generate: .venv/requirements.installed | $(COLLECTION) ## Write the reference, argument specs and schema from the settings
+	PYTHONPATH=.cache .venv/bin/python -m tools.generate
 
 test: lint pytest ## Run the linters, the type checker and the tests that need no container or guest
 

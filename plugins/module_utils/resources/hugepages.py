@@ -72,7 +72,7 @@ class HugePages(Cells):
         if self.ledger.get("asked") != planned:
             self.ledger.update(asked=planned, asked_in=boot_id)
         before = {node: self.read(node) for node in planned}
-        if self.ledger.get("stuck") == [boot_id, planned, before]:
+        if self.ledger.get("stuck") == self._situation(planned):
             outcome = Outcome(wanted=self.show(planned), found=self.show(before))
         else:
             self.ledger.pop("stuck", None)
@@ -82,11 +82,16 @@ class HugePages(Cells):
         if any(expected[node] < count for node, count in planned.items()):
             if not self.run.dry:
                 # Free memory moves all the time. Trying again on every run would report a change on every run.
-                self.ledger["stuck"] = [boot_id, planned, expected]
+                self.ledger["stuck"] = self._situation(planned)
                 outcome.changed = expected != before
             outcome.found = self.show(before if self.run.dry else expected)
             self._explain_shortfall(outcome, _describe(self.name, planned, expected))
         return [outcome]
+
+    def _situation(self, planned: dict[str, int]) -> list[Any]:
+        """A pool that came up short is tried again once any of this has changed."""
+        counts = {node: self.read(node) for node in planned}
+        return [self.host.boot_id(), planned, counts, {"enough_is_free": self.wanted() == planned}]
 
     def _explain_shortfall(self, outcome: Outcome, shortfall: str) -> None:
         # Under `verify`, a pool that no run has found short was shrunk afterwards.

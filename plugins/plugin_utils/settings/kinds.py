@@ -68,7 +68,7 @@ def boolean() -> Kind:
 
 def integer(low: int, high: int) -> Kind:
     def parse(value: object) -> int:
-        match = re.fullmatch(r"([+-]?[0-9]{1,20})(?:\.0*)?", re.sub(r"(?<=\d)[_,](?=\d{3}\b)", "", tidy(value)))
+        match = re.fullmatch(r"([+-]?[0-9]{1,20})(?:\.0*)?", re.sub(r"(?<=\d)[_,](?=\d{3}(?!\d))", "", tidy(value)))
         if not match or not low <= int(match[1]) <= high:
             raise EpycError(f"it must be a whole number from {low} to {high}")
         return int(match[1])

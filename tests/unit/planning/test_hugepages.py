@@ -1,0 +1,101 @@
+import re
+
+import pytest
+
+from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
+from tests.support.layouts import layout, random_layout
+from tests.support.site import plan, with_state
+
+
+def host(*node_gb, **description):
+    facts = layout(**{"ccxs": 4, "nps": len(node_gb), **description})
+    for node, gb in zip(facts["nodes"], node_gb, strict=False):
+        node["memory_mb"] = gb * 1024
+    return facts
+
+
+def counts(facts, *pools, **values):
+    return [pool["nodes"] for pool in plan(facts, hugepages=list(pools), **values)["hugepages"]]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "pool", "expected"),
+    [
+        ((100, 100), {"total": "80%"}, {"0": 80, "1": 80}),
+        ((50, 100), {"total": "50%"}, {"0": 25, "1": 50}),
+        ((100, 100), {"total": "7G"}, {"0": 3, "1": 4}),
+        ((100, 100), {"count": 8}, {"0": 4, "1": 4}),
+        ((10, 100), {"total": "60G"}, {"0": 9, "1": 51}),
+        ((100, 0, 100, 0), {"total": "60G"}, {"0": 30, "2": 30}),
+        ((100, 100), {"nodes": {1: 5}}, {"1": 5}),
+    ],
+)
+def test_division_over_nodes(nodes, pool, expected):
+    assert counts(host(*nodes), {"size": "1G", **pool}) == [expected]
+
+
+def test_nodes_without_workload_cpus_get_none():
+    facts = host(64, 64, 64, 64, cpuless_nodes=1)
+    assert counts(facts, {"size": "1G", "total": "30G"}, reserved={"ccxs": 1}) == [{"1": 10, "2": 10, "3": 10}]
+
+
+def test_each_count_follows_its_size():
+    pools = [{"size": "1G", "count": 32, "default": True}, {"size": "2M", "nodes": {0: 1024, 1: 0}}]
+    line = " ".join(plan(host(64, 64), hugepages=pools)["kernel_args"])
+    assert line == "default_hugepagesz=1G hugepagesz=1G hugepages=0:16,1:16 hugepagesz=2M hugepages=0:1024"
+
+
+def test_kernels_without_the_per_node_syntax_get_a_plain_count():
+    facts = host(64, 64, kernel="4.18.0-553.el8_10.x86_64")
+    assert plan(facts, hugepages=[{"size": "1G", "count": 32}])["kernel_args"] == ["hugepagesz=1G", "hugepages=32"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "message"),
+    [
+        ({"size": "1G", "total": "199G"}, r"the most that fits is 190G \(190 pages\)"),
+        ({"size": "1G", "total": "100%"}, "the most that fits is 190G"),
+        ({"size": "1G", "nodes": {0: 100}}, "node 0 too little memory; at most 97"),
+        ({"size": "1G", "nodes": {0: 97, 1: 97}}, "host too little memory; at most 190"),
+        ({"size": "1G", "nodes": {2: 1}}, "node 2 does not exist; the nodes with memory are 0, 1"),
+        ({"size": "1G", "total": "512M"}, "less than one page"),
+        ({"size": "4M", "count": 1}, "no pages of 4M; it has 2M and 1G"),
+    ],
+)
+def test_refusals_say_what_fits(pool, message):
+    with pytest.raises(EpycError, match=f"epyc_hugepages: .*{message}"):
+        counts(host(100, 100), pool)
+
+
+def test_pools_share_the_room():
+    with pytest.raises(EpycError, match="the most that fits is 10G"):
+        counts(host(100, 100), {"size": "2M", "total": "20G"}, {"size": "1G", "total": "180G"})
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_amount_that_a_refusal_names_fits_and_is_the_most(seed):
+    facts = random_layout(seed)
+    with pytest.raises(EpycError) as refusal:
+        counts(facts, {"size": "2M", "total": "100%"})
+    most = int(re.search(r"\((\d+) pages", str(refusal.value))[1])
+    (nodes,) = counts(facts, {"size": "2M", "count": most})
+    assert sum(nodes.values()) == most
+    assert all(nodes.get(str(node["id"]), 0) * 2 < node["memory_mb"] for node in facts["nodes"] if node["memory_mb"])
+    with pytest.raises(EpycError):
+        counts(facts, {"size": "2M", "count": most + 1})
+
+
+def test_pools_that_would_starve_ordinary_guests_are_refused_unless_forced():
+    guests = [{"name": f"vm{n}", "memory_mb": 16384, "hugepage_kb": None, "pinned": False} for n in range(10)]
+    facts = with_state(host(100, 100), work={"guests": guests})
+    with pytest.raises(EpycError, match=r"would starve the 10 guests .* at most 30G fits"):
+        counts(facts, {"size": "1G", "total": "80%"})
+    assert counts(facts, {"size": "1G", "total": "30G"}) == [{"0": 15, "1": 15}]
+    assert counts(facts, {"size": "1G", "total": "80%"}, force_hugepages=True) == [{"0": 80, "1": 80}]
+
+
+def test_a_pool_does_not_shrink_below_what_is_in_use_on_its_node():
+    facts = host(100, 100)
+    facts["nodes"][1]["hugepages"] = [{"size_kb": 1048576, "total": 40, "free": 10}]
+    with pytest.raises(EpycError, match="30 pages of 1G are in use on node 1, so that pool cannot shrink to 20"):
+        counts(facts, {"size": "1G", "total": "40G"})

@@ -29,3 +29,15 @@
         name: ccx.epyc.cpupower
         rolespec_validate: false
       tags: cpupower
+
+    - name: Interrupts
+      ansible.builtin.import_role:
+        name: ccx.epyc.irq_affinity
+        rolespec_validate: false
+      tags: irq_affinity
+
+    - name: Reserved cores
+      ansible.builtin.import_role:
+        name: ccx.epyc.reserved_cores
+        rolespec_validate: false
+      tags: reserved_cores

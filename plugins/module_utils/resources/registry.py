@@ -11,14 +11,20 @@ from ..errors import EpycError
 
 if TYPE_CHECKING:
     # Ansible and our zipapp ship the files that import statements name. One line for each kind.
+    from . import confinement as confinement
+    from . import cmdline as cmdline
     from . import cpufreq as cpufreq
     from . import file as file
     from . import hugepages as hugepages
     from . import idle as idle
     from . import inapplicable as inapplicable
+    from . import irq as irq
+    from . import irqbalance as irqbalance
     from . import knob as knob
+    from . import mask as mask
     from . import package as package
     from . import program as program
+    from . import steering as steering
     from . import unit as unit
 
 

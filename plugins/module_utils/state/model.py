@@ -42,6 +42,7 @@ class Work(TypedDict):
     guests: list[Guest]
     jobs: int  # running Slurm jobs
     pods: int
+    beneath_slices: list[str]  # running guests and Podman containers in system.slice or user.slice
     kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods
 
 
@@ -60,6 +61,7 @@ class State(RecordSummary):
     system: System
     power: Power
     work: Work
+    irqbalance_oneshot: bool  # it is set to balance once and exit
 
 
 class Facts(Topology):

@@ -8,4 +8,4 @@ from .model import Work
 
 
 def read_work(host: Host) -> Work:
-    return Work(present=[], guests=[], jobs=0, pods=0, kubelet_reserved=None)
+    return Work(present=[], guests=[], jobs=0, pods=0, beneath_slices=[], kubelet_reserved=None)

@@ -9,16 +9,20 @@ from typing import Any
 from ...module_utils.cpuset import to_list
 from .cpupower import plan_cpupower
 from .hugepages import Pools, as_data, hugepage_pools
+from .irq_affinity import plan_irq_affinity
 from .kernel_cmdline import kernel_args, plan_kernel_cmdline
 from .memory import plan_memory
 from .planner import Planner, RolePlan
 from .reserved import reservation
+from .reserved_cores import plan_reserved_cores
 
 # In the order in which `site` runs them.
 PLANNERS: dict[str, Callable[[Planner], RolePlan]] = {
     "kernel_cmdline": plan_kernel_cmdline,
     "memory": plan_memory,
     "cpupower": plan_cpupower,
+    "irq_affinity": plan_irq_affinity,
+    "reserved_cores": plan_reserved_cores,
 }
 
 

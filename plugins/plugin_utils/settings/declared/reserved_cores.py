@@ -12,6 +12,36 @@ from ..setting import Setting
 _COUNT = kinds.integer(1, 4096)
 _RULE = kinds.fields({"per": kinds.choice("socket", "node"), "ccxs": _COUNT, "cores": _COUNT, "cpus": kinds.cpus()})
 _WORDS = kinds.choice("auto", "none")
+_UNIT = kinds.text(r"[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,240}", "a service's name")
+_OTHER_UNITS = ("slice", "scope", "socket", "timer", "target", "mount", "path")
+# None of these starts anyone's work, as sshd, cron and container runtimes do.
+_HOST_SERVICES = (
+    "NetworkManager",
+    "auditd",
+    "chrony",
+    "chronyd",
+    "dbus",
+    "firewalld",
+    "irqbalance",
+    "node_exporter",
+    "polkit",
+    "prometheus-node-exporter",
+    "rasdaemon",
+    "rsyslog",
+    "smartd",
+    "sssd",
+    "systemd-journald",
+    "systemd-logind",
+    "systemd-networkd",
+    "systemd-resolved",
+    "systemd-timesyncd",
+)
+
+
+def _service(name: str) -> str:
+    if "." in name and name.rpartition(".")[2] in _OTHER_UNITS:
+        raise EpycError("it must be a service; for the slices, set epyc_confine: slices")
+    return f"{name.removesuffix('.service')}.service"
 
 
 def _reservation(value: object) -> str | dict[str, Any]:
@@ -41,6 +71,15 @@ SETTINGS = (
         "confine",
         kinds.choice("none", "services", "slices"),
         ("reserved_cores",),
-        "What is held to the reserved cores: nothing, named services, or the system and user slices.",
+        "What is held to the reserved cores: nothing, named services, or the system and user slices. "
+        "Without a profile, reserving cores confines `services`.",
+    ),
+    Setting(
+        "confine_services",
+        kinds.list_of(kinds.checked(_UNIT, _service), split=r"[\s,]+"),
+        ("reserved_cores",),
+        "The services that `epyc_confine: services` holds to the reserved cores, where they are installed.",
+        default=[f"{name}.service" for name in _HOST_SERVICES],
+        subject=False,
     ),
 )

@@ -1,0 +1,201 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Holds systemd units to some CPUs by drop-ins, and judges them by the CPUs that their processes have.
+
+Item: `name`, `units`, `cpus`, `directive` (`AllowedCPUs`, or `CPUAffinity` under cgroup v1), and `optional`, whether a
+service that is not installed goes unmentioned.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+from .. import cgroups, cpuset, systemd
+from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, Cells, Outcome, Stage
+from ..change.run import DAEMON_RELOAD, Mode
+from ..cpuset import CpuSet
+from ..errors import EpycError
+from ..state.power import CPU
+
+CPUSET = "AllowedCPUs"
+AFFINITY = "CPUAffinity"
+# systemd answers a reload first, and writes the cgroups afterwards.
+_SETTLE_SECONDS = 5
+
+
+def drop_in(unit: str) -> str:
+    return f"{systemd.UNIT_DIR}/{unit}.d/60-epyc.conf"
+
+
+def stand_down_drop_in(unit: str) -> str:
+    """Overrides ours until the next boot or the next run."""
+    return f"/run/systemd/system/{unit}.d/61-epyc-stand-down.conf"
+
+
+class Confinement(Cells):
+    stage = Stage.UNITS
+    cause = "the drop-in was edited or removed, or the service is new"
+
+    def wanted(self) -> dict[str, Any]:
+        item = self.items[-1]
+        cells: dict[str, Any] = {}
+        for unit in self._units():
+            cells[drop_in(unit)] = _text(unit, item["directive"], item["cpus"])
+            cells[stand_down_drop_in(unit)] = None
+        return cells
+
+    def read(self, cell: str) -> str | None:
+        return self.host.read(cell)
+
+    def write(self, cell: str, value: str | None) -> None:
+        if value is None:
+            self.host.remove(cell)
+        else:
+            self.run.write_file(cell, value, 0o644)
+
+    def before_writing(self) -> None:
+        self.run.later(DAEMON_RELOAD)
+
+    def converge(self) -> list[Outcome]:
+        units = self._units()
+        leaving = [unit for unit in self.ledger.get("units", []) if unit not in units]
+        if not self.run.dry:
+            for unit in leaving:
+                self._widen(unit, self.ledger["directive"])
+                self.host.discard_scratch(drop_in(unit))
+        if self.items:
+            self.ledger.update(units=[*units, *leaving], directive=self.items[-1]["directive"])
+        outcomes = super().converge()
+        self.ledger["units"] = units
+        if not self.items:
+            return outcomes
+        return [*outcomes, *self._enforce(units, just_written=outcomes[0].changed), *self._not_installed()]
+
+    def stand_down(self) -> None:
+        """systemd has read the stale drop-ins before any unit of ours can run, so they are overridden."""
+        directive = self.items[-1]["directive"]
+        for unit in self._units():
+            self.write(stand_down_drop_in(unit), _text(unit, directive, cpuset.to_list(self._every_cpu())))
+            self._widen(unit, directive)
+        self.run.command(DAEMON_RELOAD)
+
+    def outcome(self, wanted: dict[str, Any], found: dict[str, Any], changes: dict[str, Any]) -> Outcome:
+        outcome = super().outcome(wanted, found, changes)
+        if changes:
+            before, after = (
+                "".join(f"# {cell}\n{side[cell]}" for cell in changes if side[cell]) for side in (found, changes)
+            )
+            outcome.diff = (before, after)
+        return outcome
+
+    def show(self, values: dict[str, Any]) -> str:
+        held = {cell: re.findall(rf"(?:{CPUSET}|{AFFINITY})=(.+)", text or "") for cell, text in values.items()}
+        units = [posixpath.basename(posixpath.dirname(cell))[:-2] for cell, lists in held.items() if lists]
+        cpus = " or ".join(dict.fromkeys(lists[-1] for lists in held.values() if lists))
+        return f"{', '.join(units)} on {cpus}" if units else "not confined"
+
+    def _units(self) -> list[str]:
+        found = map(self._real_name, self.items[-1]["units"] if self.items else [])
+        return list(dict.fromkeys(unit for unit in found if unit))
+
+    def _real_name(self, unit: str) -> str | None:
+        """None for a service that is not installed. A cgroup is never named for an alias such as Debian's `sshd`."""
+        if not unit.endswith(".service"):
+            return unit
+        if path := systemd.unit_file(self.host, unit):
+            target = posixpath.basename(self.host.resolve(path))
+            return target if target.endswith(".service") and "@." not in target else unit
+        template = re.sub(r"@.+\.", "@.", unit)
+        return unit if systemd.unit_file(self.host, template) or systemd.is_active(self.host, unit) else None
+
+    def _not_installed(self) -> list[Outcome]:
+        item = self.items[-1]
+        missing = [] if item["optional"] else [unit for unit in item["units"] if not self._real_name(unit)]
+        return [Outcome(NOT_APPLICABLE, detail=f"{unit} is not installed", label=f"CPUs of {unit}") for unit in missing]
+
+    def _enforce(self, units: list[str], just_written: bool) -> list[Outcome]:
+        is_live = self.host.runs_commands and systemd.is_running(self.host)
+        if self.run.dry and just_written:
+            return []
+        strays = self._strays(units, is_live) if is_live or self.run.mode is Mode.VERIFY else {}
+        left = strays
+        if strays and not self.run.dry:
+            self._apply_now(list(strays))
+            deadline = time.monotonic() + _SETTLE_SECONDS
+            while (left := self._strays(list(strays), is_live)) and time.monotonic() < deadline:
+                time.sleep(0.1)
+        outcomes = []
+        for unit, cpus in strays.items():
+            stuck = unit in left and not self.run.dry
+            if stuck or not just_written:
+                cause = (
+                    "another drop-in, `systemctl set-property`, a slice above it or the program itself sets its CPUs; "
+                    f"see systemctl cat {unit}"
+                )
+                status, wanted = DRIFT if stuck else CHANGED, self.items[-1]["cpus"]
+                outcomes.append(Outcome(status, wanted, cpuset.to_list(cpus), cause, not stuck, f"CPUs of {unit}"))
+        return outcomes
+
+    def _strays(self, units: list[str], is_live: bool) -> dict[str, CpuSet]:
+        """The running units that are not on their CPUs, with those that they have."""
+        item = self.items[-1]
+        wanted = cpuset.parse(item["cpus"])
+        strays = {}
+        for unit in units:
+            folder = cgroups.folder_of(self.host, unit)
+            if folder is None:
+                continue
+            if item["directive"] == AFFINITY:
+                masks = (cgroups.affinity(self.host, pid) for pid in cgroups.processes(self.host, folder))
+                found = next((mask for mask in masks if mask and not mask <= wanted), None)
+            elif is_live or self.host.exists(f"{folder}/cpuset.cpus.effective"):
+                found = cgroups.effective_cpus(self.host, folder)
+            else:
+                continue
+            if found and found != wanted:
+                strays[unit] = found
+        return strays
+
+    def _apply_now(self, units: list[str]) -> None:
+        item = self.items[-1]
+        if item["directive"] == AFFINITY:
+            for unit in units:
+                self._move_processes(unit, item["cpus"])
+        else:
+            self.run.command(DAEMON_RELOAD)
+            with suppress(ValueError):
+                self.run.record.todo.remove(DAEMON_RELOAD)
+
+    def _widen(self, unit: str, directive: str) -> None:
+        """Dropping the setting is not enough: the kernel refuses systemd's empty list for a cgroup with processes."""
+        if not (self.host.runs_commands and systemd.is_running(self.host)):
+            return
+        every = cpuset.to_list(self._every_cpu())
+        if directive == AFFINITY:
+            self._move_processes(unit, every)
+        elif (folder := cgroups.folder_of(self.host, unit)) and self.host.value(f"{folder}/cpuset.cpus"):
+            self.host.poke(f"{folder}/cpuset.cpus", every)
+
+    def _move_processes(self, unit: str, cpus: str) -> None:
+        folder = cgroups.folder_of(self.host, unit) if unit.endswith(".service") else None
+        for pid in cgroups.processes(self.host, folder) if folder else []:
+            try:
+                self.run.command(["taskset", "--all-tasks", "--cpu-list", "--pid", cpus, pid])
+            except EpycError as error:
+                if self.host.exists(f"/proc/{pid}"):
+                    self.run.warnings.append(str(error))
+
+    def _every_cpu(self) -> CpuSet:
+        return cpuset.parse(self.host.value(f"{CPU}/present") or self.host.value(f"{CPU}/online") or "")
+
+
+def _text(unit: str, directive: str, cpus: str) -> str:
+    # Assignments add up, and the empty one discards those of earlier files.
+    section = unit.rpartition(".")[2].capitalize()
+    return f"# Managed by ccx.epyc, which overwrites any edit.\n[{section}]\n{directive}=\n{directive}={cpus}\n"
+
+
+RESOURCE = Confinement

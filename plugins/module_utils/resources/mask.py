@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A kernel attribute that holds a hex CPU mask.
+
+Item: `name` (the path) and `cpus`, a list.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import cpuset
+from ..change.resource import Outcome
+from ..cpuset import CpuSet
+from ..state.power import CPU
+from .knob import Attributes
+
+
+class Mask(Attributes):
+    def wanted(self) -> dict[str, Any]:
+        return {self.name: self._as_read_back(cpuset.parse(self.items[-1]["cpus"]))}
+
+    def converge(self) -> list[Outcome]:
+        originals, possible = self.ledger.get("originals", {}), self.host.value(f"{CPU}/possible")
+        if self.name in originals and possible:
+            # With SMT off in the BIOS since, the kernel would refuse the old mask as too wide.
+            cpus, every = cpuset.from_mask(originals[self.name]), cpuset.parse(possible)
+            if len(originals[self.name]) != len(self.read(self.name)) or not cpus <= every:
+                originals[self.name] = self._as_read_back(every)
+        return super().converge()
+
+    def show(self, values: dict[str, Any]) -> str:
+        return super().show({cell: cpuset.to_list(cpuset.from_mask(mask)) for cell, mask in values.items()})
+
+    def _as_read_back(self, cpus: CpuSet) -> str:
+        """The kernel pads a mask with zeros to the number of possible CPUs."""
+        now: str = self.read(self.name)
+        if cpuset.from_mask(now) == cpus:
+            return now
+        mask = cpuset.to_mask(cpus)
+        return "".join(char if char == "," else "0" for char in now[: -len(mask)]) + mask
+
+
+RESOURCE = Mask

@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What is held to the reserved cores, without trapping anyone's work there."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils.cgroups import HOST_SLICES, WORKLOAD_SLICE
+from ...module_utils.change.record import Item
+from ...module_utils.cpuset import CpuSet, to_list
+from ...module_utils.errors import EpycError
+from ...module_utils.resources.confinement import AFFINITY, CPUSET
+from ..settings.setting import Keyword
+from .housekeeping import crowding_risk
+from .planner import Planner, Subject
+from .reserved import reservation
+
+# Work that runs beneath system.slice. That of libvirt, Proxmox and kubelet has top-level cgroups of its own.
+_BENEATH_SLICES = {
+    "docker": "Docker's containers",
+    "containerd": "containerd's containers",
+    "slurm": "Slurm's jobs",
+    "pbs": "PBS's jobs",
+    "lsf": "LSF's jobs",
+    "htcondor": "HTCondor's jobs",
+    "gridengine": "Grid Engine's jobs",
+    "incus": "the virtual machines of Incus or LXD",
+}
+# Under cgroup v1 these hand their affinity down to everything that they start.
+_LAUNCHERS = ("containerd", "crio", "cron", "crond", "docker", "kubelet", "pvedaemon", "slurmd", "ssh", "sshd")
+_NO_CPUSET = (
+    "slices take a CPU list only under cgroup v2; add systemd.unified_cgroup_hierarchy=1 to epyc_kernel_args and "
+    "reboot, or set epyc_confine: services"
+)
+
+
+def has_cpusets(planner: Planner) -> bool:
+    return planner.facts["state"]["system"]["cgroup"] != 1
+
+
+def workload_slice(planner: Planner) -> Item:
+    return _item("workload", [WORKLOAD_SLICE], reservation(planner).workload, CPUSET)
+
+
+def plan_confinement(planner: Planner, boot_unit: list[Item]) -> Subject | Keyword | None:
+    settings, reserved = planner.settings, reservation(planner).reserved
+    asked = settings["confine"]
+    if isinstance(asked, Keyword):
+        planner.decide("confine", asked.value, settings.source("confine"))
+        return asked
+    if not reserved:
+        if settings.is_explicit("confine") and asked != "none":
+            planner.note(f"epyc_confine: {asked} has no effect, since no cores are reserved; see epyc_reserved.")
+        return settings["reserved"] if settings["reserved"] in (None, Keyword.UNMANAGED) else Keyword.ABSENT
+    if all(settings.get(name) is None for name in ("confine", "confine_services", "reserved")):
+        return settings["reserved"] if settings["reserved"] is Keyword.UNMANAGED else None
+    earlier = (None if planner.prunes else planner.memo("reserved_cores", "confine")) or {}
+    mode, reason = _mode(planner, earlier.get("mode"))
+    if mode == "slices" and not has_cpusets(planner):
+        planner.note(f"Services are not confined: {_NO_CPUSET}.")
+        return Subject([{"kind": "inapplicable", "name": "epyc_confine", "reason": _NO_CPUSET}])
+    planner.decide("confine", mode, reason)
+    if mode == "none":
+        return Keyword.ABSENT
+    listed = settings["confine_services"] if settings.is_explicit("confine_services") else earlier.get("services")
+    item = _item("host", list(HOST_SLICES), reserved, CPUSET) if mode == "slices" else _services(planner, listed)
+    # The boot unit lifts the confinement when the layout has changed.
+    return Subject([item, *boot_unit], per_layout=True, memo={"mode": mode, "services": listed})
+
+
+def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
+    settings = planner.settings
+    mode, source = settings["confine"], settings.source("confine")
+    trapped = _trapped(planner)
+    if settings.is_explicit("confine"):
+        if mode == "slices" and trapped and has_cpusets(planner):
+            raise EpycError(
+                f"epyc_confine is slices, which would trap {trapped} on the reserved cores, since they run beneath "
+                "system.slice or user.slice; set epyc_confine: services"
+            )
+        return mode, source
+    if mode is None:
+        mode, source = (earlier, "as an earlier run left it") if earlier else ("services", "the default")
+    if mode != "none" and (settings["confine"] or not earlier) and (risk := crowding_risk(planner)):
+        return "none", f"{risk}; set epyc_confine to decide"
+    if mode == "slices" and not has_cpusets(planner):
+        return "services", f"{source} asks for slices, which take a CPU list only under cgroup v2"
+    if mode == "slices" and trapped:
+        return "services", f"{source} asks for slices, which would trap {trapped} on the reserved cores"
+    return mode, source
+
+
+def _trapped(planner: Planner) -> str:
+    work = planner.facts["state"]["work"]
+    kinds = [text for name, text in _BENEATH_SLICES.items() if name in work["present"]]
+    return " and ".join(kinds + work["beneath_slices"][:3])
+
+
+def _services(planner: Planner, listed: Any) -> Item:
+    units = planner.settings["confine_services"] if listed is None else listed
+    launchers = [unit for unit in units if unit.removesuffix(".service") in _LAUNCHERS]
+    if launchers and not has_cpusets(planner):
+        raise EpycError(
+            f"epyc_confine_services has {launchers[0]}, and under cgroup v1 all that it starts would inherit the "
+            "reserved cores; take it off the list"
+        )
+    directive = CPUSET if has_cpusets(planner) else AFFINITY
+    return _item("host", units, reservation(planner).reserved, directive, optional=listed is None)
+
+
+def _item(name: str, units: list[str], cpus: CpuSet, directive: str, optional: bool = False) -> Item:
+    return {
+        "kind": "confinement",
+        "name": name,
+        "units": units,
+        "cpus": to_list(cpus),
+        "directive": directive,
+        "optional": optional,
+    }

@@ -130,6 +130,18 @@ class Host:
         except OSError:
             return False
 
+    def is_fixed_irq(self, path: str) -> bool:
+        """Whether the kernel refuses every affinity for this IRQ.
+
+        Before 6.12 only the error tells: the kernel refuses such an IRQ before it parses the text, and this text is
+        no CPU list, so nothing changes either way.
+        """
+        try:
+            self.poke(path, "?")
+        except OSError as error:
+            return error.errno in (errno.EIO, errno.EPERM)
+        return False
+
     def boot_id(self) -> str:
         return self.value("/proc/sys/kernel/random/boot_id") or ""
 

@@ -67,7 +67,7 @@ class Sysroot(Host):
         old = self.read(path)
         if old is None:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-        if self._is_managed_irq(path):
+        if self.is_fixed_irq(path):
             raise PermissionError(errno.EPERM, os.strerror(errno.EPERM), path)
         shown = old.rstrip("\n\0")
         if "[" in shown:
@@ -85,7 +85,7 @@ class Sysroot(Host):
             os.fchmod(file.fileno(), mode)
             file.write(value + old[len(shown) :])
 
-    def _is_managed_irq(self, path: str) -> bool:
+    def is_fixed_irq(self, path: str) -> bool:
         """The kernel makes a managed IRQ's affinity read-only. A capture that is read-only throughout does not tell."""
         if not path.startswith("/proc/irq/"):
             return False

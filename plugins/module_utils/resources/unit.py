@@ -4,7 +4,7 @@
 Item: `name`, and `state`:
 - `enabled`: started at boot by the targets in `wanted_by`;
 - `running`: enabled, unmasked and started;
-- `masked`: stopped, and kept from starting.
+- `masked`: stopped, and kept from starting; with `in_advance`, also where it is not installed yet.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class Unit(Cells):
         item = self.items[-1]
         own_path = f"{systemd.UNIT_DIR}/{self.name}"
         installed = systemd.unit_file(self.host, self.name)
-        if installed is None and not self._is_ours():
+        if installed is None and not (self._is_ours() or item.get("in_advance")):
             raise NotApplicable(f"{self.name} is not installed")
         if item["state"] == "masked":
             cells: dict[str, Any] = {_ACTIVE: False}

@@ -26,10 +26,10 @@ class Power(TypedDict):
 
 
 class Guest(TypedDict):
-    """A running QEMU process."""
+    """A running QEMU process or Xen domain."""
 
     name: str
-    memory_mb: int
+    memory_mb: int  # of this kernel's memory, so 0 for a Xen domain
     hugepage_kb: int | None  # None on ordinary memory
     pinned: bool
 
@@ -37,7 +37,7 @@ class Guest(TypedDict):
 class Work(TypedDict):
     """What the host runs for its users."""
 
-    # Of docker, containerd, podman, kubelet, slurm, libvirt, proxmox, ceph and corosync, those installed or running.
+    # The container runtimes, schedulers, hypervisors and cluster daemons that are installed or running.
     present: list[str]
     guests: list[Guest]
     jobs: int  # running Slurm jobs

@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import cast
 
 from ..host import Host
+from ..irq.irqbalance import is_oneshot
 from ..topology.facts import read_topology
 from .applied import read_summary
 from .model import Facts, State
@@ -27,4 +28,5 @@ def read_state(host: Host) -> State:
         system=read_system(host),
         power=read_power(host),
         work=read_work(host),
+        irqbalance_oneshot=is_oneshot(host),
     )

@@ -7,7 +7,7 @@ import posixpath
 
 from ..errors import EpycError
 from ..host import Host
-from .model import Device, DeviceKind
+from .model import Device, DeviceKind, PciFunction
 from .sysfs import natural, numbered
 
 PCI_DIR = "/sys/bus/pci/devices"
@@ -28,11 +28,11 @@ _NAME_FOLDERS = ("net", "infiniband", "nvme", "drm")
 
 def read_devices(host: Host) -> list[Device]:
     """Every such device, by address, with or without a driver."""
-    devices = []
+    devices: list[Device] = []
     irq_count = 0
     for address in host.listdir(PCI_DIR):
         if kind := _read_kind(host, f"{PCI_DIR}/{address}"):
-            devices.append(_read_device(host, address, kind))
+            devices.append({"kind": kind, **read_function(host, address)})
             irq_count += len(devices[-1]["irqs"])
             if irq_count > MAX_IRQS:
                 raise EpycError(f"the devices under {PCI_DIR} are past the limit of {MAX_IRQS} IRQs")
@@ -46,7 +46,8 @@ def _read_kind(host: Host, folder: str) -> DeviceKind | None:
     return "gpu" if code[:4] in _GPU_CLASSES_BY_VENDOR.get(host.value(f"{folder}/vendor") or "", ()) else None
 
 
-def _read_device(host: Host, address: str, kind: DeviceKind) -> Device:
+def read_function(host: Host, address: str) -> PciFunction:
+    """A PCI device of any class."""
     folder = f"{PCI_DIR}/{address}"
     # A virtio device has its names and its real driver one level down, and its node and IRQs here.
     virtio = numbered(host, folder, "virtio")
@@ -54,7 +55,6 @@ def _read_device(host: Host, address: str, kind: DeviceKind) -> Device:
     driver = host.readlink(f"{function}/driver") or host.readlink(f"{folder}/driver")
     return {
         "address": address,
-        "kind": kind,
         "names": [name for part in _NAME_FOLDERS for name in host.listdir(f"{function}/{part}")],
         "driver": posixpath.basename(driver) if driver else None,
         "node": natural(host.value(f"{folder}/numa_node")),

@@ -63,13 +63,16 @@ class Core(TypedDict):
     ccx: int
 
 
-class Device(TypedDict):
+class PciFunction(TypedDict):
     address: str
-    kind: DeviceKind
     names: list[str]
     driver: str | None
     node: int | None
     irqs: list[int]
+
+
+class Device(PciFunction):
+    kind: DeviceKind
 
 
 class Topology(TypedDict):

@@ -23,13 +23,18 @@ def kubelet_reserves(planner: Planner) -> bool:
     return listed is not None and parse(listed) >= reservation(planner).reserved
 
 
+def kubelet_obstacle(planner: Planner) -> str:
+    """Why the profile `kubernetes` must wait; empty under other profiles."""
+    profile = planner.settings.profile
+    if "kubernetes" in (profile.name, *profile.ancestors) and not kubelet_reserves(planner):
+        return "kubelet does not reserve these CPUs yet, so pods may be pinned to them"
+    return ""
+
+
 @decision
 def housekeeping_cpus(planner: Planner) -> CpuSet:
     """The reserved CPUs, or none where a profile yields."""
-    reserved, profile = reservation(planner).reserved, planner.settings.profile
-    obstacle = crowding_risk(planner)
-    if "kubernetes" in (profile.name, *profile.ancestors) and not kubelet_reserves(planner):
-        obstacle = obstacle or "kubelet does not reserve these CPUs yet, so pods may be pinned to them"
+    reserved, obstacle = reservation(planner).reserved, crowding_risk(planner) or kubelet_obstacle(planner)
     if reserved and obstacle and not planner.settings.is_explicit("reserved"):
         planner.decide("housekeeping", "all CPUs", f"{obstacle}; set epyc_reserved to decide")
         return frozenset()

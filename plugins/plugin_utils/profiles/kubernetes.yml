@@ -3,3 +3,4 @@ description: Kubernetes nodes with the static CPU manager
 extends: throughput
 numa_balancing: false
 reserved: auto
+irq_mode: reserved

@@ -3,3 +3,4 @@ description: General servers
 governor: performance
 reserved: none
 confine: none
+irq_mode: irqbalance

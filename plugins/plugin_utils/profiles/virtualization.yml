@@ -4,6 +4,7 @@ extends: throughput
 thp: never
 numa_balancing: false
 reserved: auto
+irq_mode: reserved
 confine: slices
 ksm: false
 hugepages: guests

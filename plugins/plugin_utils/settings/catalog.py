@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from .declared import cpupower, general, kernel_cmdline, memory, reserved_cores, verify
+from .declared import cpupower, general, irq_affinity, kernel_cmdline, memory, reserved_cores, verify
 from .setting import Setting
 
 _TOPICS = (
@@ -11,6 +11,7 @@ _TOPICS = (
     kernel_cmdline,
     memory,
     cpupower,
+    irq_affinity,
     reserved_cores,
     verify,
 )

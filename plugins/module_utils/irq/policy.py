@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which CPUs may serve a device. The plan holds the policy; devices are matched on the host, since they come and go."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Any
+
+from ..change.record import Item
+from ..cpuset import CpuSet, parse
+from .inventory import Source
+
+Rule = dict[str, Any]
+SELECTORS = ("name", "driver", "address")
+
+
+def matches(rule: Rule, source: Source) -> bool:
+    offered = {"name": source.names, "driver": [source.driver or ""], "address": [source.address]}
+    return source.on_pci and all(
+        any(fnmatchcase(word, rule[selector]) for word in offered[selector] if word)
+        for selector in SELECTORS
+        if selector in rule
+    )
+
+
+def placing_rule(rules: list[Rule], source: Source) -> Rule | None:
+    """The first rule that says where this device's IRQs go."""
+    return next((rule for rule in rules if ("mode" in rule or "cpus" in rule) and matches(rule, source)), None)
+
+
+class Policy:
+    """The items of the mode and of the rules, taken together.
+
+    Fields: `mode`, with `reserved`, its CPUs; `rules`; `ccxs`, each a `node` and its `cores`; `distances` by node.
+    """
+
+    def __init__(self, items: list[Item]) -> None:
+        merged = {name: value for item in items for name, value in item.items()}
+        self.rules: list[Rule] = merged.get("rules", [])
+        self._default: Rule = {"mode": merged.get("mode"), "reserved": merged.get("reserved", "")}
+        self._distances: dict[str, dict[str, int]] = merged.get("distances", {})
+        self.ccxs = [[parse(core) for core in ccx["cores"].split()] for ccx in merged.get("ccxs", [])]
+        self._nodes: dict[str, CpuSet] = {}
+        for ccx, cores in zip(merged.get("ccxs", []), self.ccxs):
+            self._nodes[str(ccx["node"])] = self._nodes.get(str(ccx["node"]), frozenset()).union(*cores)
+        self.cpus: CpuSet = frozenset().union(*self._nodes.values())
+
+    def pools(self, source: Source) -> tuple[list[CpuSet], list[CpuSet]]:
+        """Where a device's IRQs belong and where they overflow to, each best first. Both are empty if it is left be."""
+        rule = placing_rule(self.rules, source) or self._default
+        if "cpus" in rule:
+            home = [parse(rule["cpus"])]
+        elif rule["mode"] == "reserved":
+            home = self.by_distance(source.node, parse(rule["reserved"]))
+        elif rule["mode"] == "local" and source.on_pci:
+            home = self.by_distance(source.node, self.cpus)[:1]
+        else:
+            return [], []
+        return home, self.by_distance(source.node, self.cpus.difference(*home))
+
+    def by_distance(self, node: int | None, cpus: Iterable[int]) -> list[CpuSet]:
+        """`cpus` in rings around a node. All are equally near to a device whose node is unknown."""
+        distances = self._distances.get(str(node), {})
+        rings: dict[int, CpuSet] = {}
+        for other, members in self._nodes.items():
+            # Some firmware gives every pair of nodes the same distance.
+            distance = 0 if other == str(node) else distances.get(other, 1)
+            rings[distance] = rings.get(distance, frozenset()) | members.intersection(cpus)
+        return [rings[distance] for distance in sorted(rings) if rings[distance]]

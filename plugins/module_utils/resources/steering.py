@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""XPS and RPS of the NICs whose rules ask for them.
+
+Items: `name`, and the fields of `irq.policy.Policy`. A cell is named by device, port and queue.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from .. import cpuset
+from ..change.resource import Cells
+from ..errors import NotApplicable
+from ..irq.assignment import transmit_groups
+from ..irq.inventory import Source, read_sources
+from ..irq.policy import Policy, matches
+from ..state.power import CPU
+from ..topology.sysfs import numbered
+from .knob import require_writable
+
+_QUEUE_PREFIX = {"xps": "tx-", "rps": "rx-"}
+
+
+class Steering(Cells):
+    at_boot = True
+    cause = "the driver reset it, or another tool changed it"
+
+    def wanted(self) -> dict[str, Any]:
+        policy, cells = Policy(self.items), {}
+        for source, feature, paths in self._queues:
+            enabled = next((rule[feature] for rule in policy.rules if feature in rule and matches(rule, source)), None)
+            if enabled is None:
+                continue
+            if not enabled:
+                groups = [frozenset[int]()] * len(paths)
+            elif feature == "xps":
+                groups = transmit_groups(policy.ccxs, len(paths))
+            else:
+                groups = [self._receivers(policy, source)] * len(paths)
+            cells.update({cell: _padded(cpus, self.read(cell)) for cell, cpus in zip(paths, groups)})
+        return cells
+
+    def read(self, cell: str) -> str:
+        value = self.host.value(self._paths[cell]) if cell in self._paths else None
+        if value is None:
+            raise NotApplicable(f"the queue {cell} is gone")
+        require_writable(self.host, self._paths[cell])
+        return value
+
+    def write(self, cell: str, value: Any) -> None:
+        self.host.poke(self._paths[cell], value)
+
+    def show(self, values: dict[str, Any]) -> str:
+        return super().show({cell: cpuset.to_list(cpuset.from_mask(mask)) or "off" for cell, mask in values.items()})
+
+    def _receivers(self, policy: Policy, source: Source) -> cpuset.CpuSet:
+        """The nearest CPUs that the kernel accepts: it drops isolated and tickless ones from the mask."""
+        barred = [cpuset.parse(self.host.value(f"{CPU}/{name}") or "") for name in ("isolated", "nohz_full")]
+        return next(iter(policy.by_distance(source.node, policy.cpus.difference(*barred))), frozenset())
+
+    @cached_property
+    def _queues(self) -> list[tuple[Source, str, dict[str, str]]]:
+        return [found for source in read_sources(self.host) for found in self._queues_of(source)]
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        return {cell: path for _, _, paths in self._queues for cell, path in paths.items()}
+
+    def _queues_of(self, source: Source) -> Iterator[tuple[Source, str, dict[str, str]]]:
+        for port, name in enumerate(source.names):
+            folder = f"/sys/class/net/{name}/queues"
+            for feature, prefix in _QUEUE_PREFIX.items():
+                paths = {
+                    f"{source.address}/{port}/{prefix}{queue}": f"{folder}/{prefix}{queue}/{feature}_cpus"
+                    for queue in numbered(self.host, folder, prefix)
+                }
+                # A NIC with a single transmit queue has the file, and refuses to read it.
+                yield source, feature, {cell: path for cell, path in paths.items() if self.host.value(path)}
+
+
+def _padded(cpus: cpuset.CpuSet, like: str) -> str:
+    """The mask as the kernel will show it: at the width of the one that it shows now."""
+    digits = cpuset.to_mask(cpus).replace(",", "").zfill(len(like.replace(",", "")))
+    return re.sub(r"(?<=.)(?=(?:.{8})+$)", ",", digits)
+
+
+RESOURCE = Steering

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The role `irq_affinity`. It plans the policy; the host applies that to whatever IRQs it has at the time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils.change.record import Item
+from ...module_utils.change.run import DAEMON_RELOAD
+from ...module_utils.cpuset import to_list
+from ...module_utils.errors import EpycError
+from ...module_utils.irq import irqbalance
+from ...module_utils.irq.policy import Rule
+from ...module_utils.systemd import UNIT_DIR
+from . import items
+from .housekeeping import crowding_risk, housekeeping_cpus, kubelet_obstacle
+from .planner import Planner, RolePlan, Subject
+from .reserved import reservation
+
+_ROLE = "irq_affinity"
+_TIMER = "epyc-irq-affinity.timer"
+_PACKAGES = {manager: ["irqbalance"] for manager in ("apt-get", "dnf", "yum", "zypper")}
+
+
+def plan_irq_affinity(planner: Planner) -> RolePlan:
+    return {
+        "irq_mode": planner.subject("irq_mode", lambda mode: _mode(planner, mode)),
+        "irq_rules": planner.subject("irq_rules", lambda rules: _rules(planner, rules)),
+    }
+
+
+def _mode(planner: Planner, mode: str) -> Subject:
+    if len(planner.layout.cpus) < 2:
+        return Subject([{"kind": "inapplicable", "name": "irq_mode", "reason": "there is only one CPU"}])
+    if mode == "irqbalance":
+        return _balanced(planner)
+    explicit, source = planner.settings.is_explicit("irq_mode"), planner.settings.source("irq_mode")
+    if mode == "reserved" and not explicit and (obstacle := _obstacle(planner)):
+        mode = "local"
+        planner.decide("irq_mode", mode, f"{obstacle}; set epyc_irq_mode to decide")
+    elif mode == "local":
+        planner.decide("irq_mode", mode, f"{source}: each device's IRQs spread over the CCXs of its node")
+    else:
+        planner.decide("irq_mode", mode, f"{source}: each IRQ on one of the nearest reserved CPUs")
+    reserved = _reserved(planner, "epyc_irq_mode") if mode == "reserved" else ""
+    pins = {"kind": "irq", "name": "pins", "mode": mode, "reserved": reserved, **_geometry(planner)}
+    masked = {**items.unit(irqbalance.UNIT, "masked"), "in_advance": True}
+    return Subject([masked, pins, *_repinning(planner)], per_layout=True)
+
+
+def _obstacle(planner: Planner) -> str:
+    """Why a profile does not gather IRQs here; empty if it does."""
+    if not reservation(planner).reserved:
+        return "no cores are reserved"
+    return crowding_risk(planner) or kubelet_obstacle(planner)
+
+
+def _balanced(planner: Planner) -> Subject:
+    explicit = planner.settings.is_explicit("irq_mode")
+    allowed = to_list(reservation(planner).reserved if explicit else housekeeping_cpus(planner))
+    how = f"grouped by L3, on the reserved CPUs {allowed}" if allowed else "grouped by L3"
+    planner.decide("irq_mode", "irqbalance", f"{planner.settings.source('irq_mode')}: {how}")
+    state = "enabled" if planner.facts["state"]["irqbalance_oneshot"] else "running"
+    return Subject(
+        [
+            *items.package(planner, "irqbalance", _PACKAGES),
+            *items.boot_unit(planner, _ROLE),
+            *_irqbalance_settings(by_l3=True, allowed=allowed),
+            items.unit(irqbalance.UNIT, state),
+        ],
+        per_layout=bool(allowed),
+    )
+
+
+def _rules(planner: Planner, given: list[Rule]) -> Subject:
+    rules = [_resolved(planner, rule, f"epyc_irq_rules: entry {number}") for number, rule in enumerate(given, 1)]
+    shown = "; ".join(" ".join(f"{key}={value}" for key, value in rule.items()) for rule in rules)
+    planner.decide("irq_rules", shown or "none", planner.settings.source("irq_rules"))
+    if not rules:
+        return Subject([])
+    policy = {"rules": rules, **_geometry(planner)}
+    planned = [{"kind": "irq", "name": "pins", **policy}, *_repinning(planner), *_irqbalance_settings(rules=rules)]
+    if any(rule.keys() & {"xps", "rps"} for rule in rules):
+        planned.append({"kind": "steering", "name": "queues", **policy})
+    return Subject(planned, per_layout=True)
+
+
+def _resolved(planner: Planner, rule: Rule, place: str) -> Rule:
+    if rule.get("mode") == "reserved":
+        return {**rule, "reserved": _reserved(planner, place)}
+    if "cpus" not in rule:
+        return rule
+    layout = planner.layout
+    try:
+        cpus = layout.parse(rule["cpus"]) - layout.going_offline
+    except EpycError as error:
+        raise EpycError(f"{place}: {error}") from None
+    if not cpus or cpus - layout.cpus:
+        raise EpycError(
+            f"{place}: cpus is {to_list(cpus) or 'empty'}; choose among this host's online CPUs {to_list(layout.cpus)}"
+        )
+    return {**rule, "cpus": to_list(cpus)}
+
+
+def _reserved(planner: Planner, place: str) -> str:
+    if not reservation(planner).reserved:
+        raise EpycError(f"{place}: the mode is reserved, but no cores are; set epyc_reserved: auto, or use local")
+    return to_list(reservation(planner).reserved)
+
+
+def _geometry(planner: Planner) -> dict[str, Any]:
+    layout = planner.layout
+    return {
+        "ccxs": [
+            {"node": ccx.node, "cores": " ".join(to_list(core.threads) for core in ccx.cores)} for ccx in layout.ccxs
+        ],
+        "distances": {
+            str(node): {str(other): layout.distance(node, other) for other in layout.nodes} for node in layout.nodes
+        },
+    }
+
+
+def _irqbalance_settings(**asked: Any) -> list[Item]:
+    path, environment = f"{UNIT_DIR}/{irqbalance.UNIT}.d/zz-epyc.conf", irqbalance.OUR_ENVIRONMENT
+    drop_in = items.file(path, f"{_ROLE}/irqbalance.conf.j2", then=[DAEMON_RELOAD], environment=environment)
+    return [drop_in, {"kind": "irqbalance", "name": environment, **asked}]
+
+
+def _repinning(planner: Planner) -> list[Item]:
+    """Pins return at boot, when udev sees a device, and by timer: link changes raise no udev event."""
+    return [
+        *items.boot_unit(planner, _ROLE),
+        items.file("/etc/udev/rules.d/99-epyc-irq-affinity.rules", f"{_ROLE}/udev.rules.j2"),
+        items.file(f"{UNIT_DIR}/{_TIMER}", f"{_ROLE}/{_TIMER}.j2", then=[DAEMON_RELOAD]),
+        items.unit(_TIMER, "running", wanted_by="timers.target"),
+    ]

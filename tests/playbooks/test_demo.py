@@ -46,13 +46,17 @@ def test_changes_are_summed_up_by_setting(simulated):
     for cpu, path in enumerate(host.glob("/proc/irq/3[2-6]/smp_affinity_list")):
         host.poke(path, str(cpu))
     host.poke("/sys/kernel/mm/transparent_hugepage/enabled", "never")
+    host.poke("/proc/irq/default_smp_affinity", "11")
     host.replace("/etc/default/grub", "")
     host.remove("/etc/debian_version")
-    host.symlink("/etc/sysctl.d/link.conf", "/dev/null")
+    host.symlink("/etc/sysctl.d/link.conf", "/absent")
+    host.symlink("/etc/systemd/system/cron.service", "/dev/null")
     assert describe_changes(before, snapshot(root)) == [
-        "/proc/irq/*/smp_affinity_list (5 files): 0-7 -> 0 | 1 | 2 | 3 | ...",
+        "/proc/irq/*/smp_affinity_list (5 files): 0-7 -> 0 | 1 | 2 | ...",
+        "/proc/irq/default_smp_affinity: CPUs 0-7 -> CPUs 0,4",
         "/sys/kernel/mm/transparent_hugepage/enabled: always -> never",
         "removed /etc/debian_version",
         "edited /etc/default/grub",
         "created /etc/sysctl.d/link.conf",
+        "masked /etc/systemd/system/cron.service",
     ]

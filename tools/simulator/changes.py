@@ -8,11 +8,14 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import from_mask, to_list
+
 Snapshot = dict[str, bytes]
 
 _KERNEL = ("/proc/", "/sys/")
 _INSTANCE = re.compile(r"(/(?:cpu|policy|node|irq/|[rt]x-))[0-9]+(?=/)")
-_MOST_VALUES = 4
+_MASKS = ("smp_affinity", "cpumask", "ps_cpus")
+_MOST_VALUES = 3
 
 
 def snapshot(root: Path) -> Snapshot:
@@ -38,7 +41,9 @@ def describe_changes(before: Snapshot, after: Snapshot) -> list[str]:
     for path in sorted(before.keys() | after.keys(), key=_naturally):
         if before.get(path) == after.get(path):
             continue
-        if path not in before or path not in after:
+        if after.get(path) == b"/dev/null":
+            files.append(f"masked {path}")
+        elif path not in before or path not in after:
             files.append(f"{'created' if path in after else 'removed'} {path}")
         elif path.startswith(_KERNEL):
             settings[_INSTANCE.sub(r"\1*", path)].append(path)
@@ -56,6 +61,12 @@ def _naturally(path: str) -> str:
 
 
 def _values(state: Snapshot, paths: list[str]) -> str:
-    # Of a list of choices, only the one in force.
-    values = list(dict.fromkeys(re.sub(r".*\[(.*)\].*", r"\1", state[path].decode().strip()) for path in paths))
+    values = list(dict.fromkeys(_readable(path, state[path].decode().strip()) for path in paths))
     return " | ".join(values[:_MOST_VALUES]) + " | ..." * (len(values) > _MOST_VALUES)
+
+
+def _readable(path: str, value: str) -> str:
+    """A mask as a CPU list; of a list of choices, the one in force."""
+    if path.endswith(_MASKS):
+        return f"CPUs {to_list(from_mask(value)) or 'none'}"
+    return re.sub(r".*\[(.*)\].*", r"\1", value)

@@ -7,6 +7,7 @@ from ..change.layout import fingerprint
 from ..change.record import Record
 from ..host import Host
 from ..resources import hugepages
+from . import boot
 from .model import Applied, RecordSummary
 
 
@@ -22,4 +23,4 @@ def read_summary(host: Host) -> RecordSummary:
     }
     for ledger in record.ledgers.values():
         applied.setdefault(ledger["role"], {})
-    return RecordSummary(applied=applied, pending=hugepages.pending(host, record))
+    return RecordSummary(applied=applied, pending={**boot.pending(host, record), **hugepages.pending(host, record)})

@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What is common to the GRUBs whose menu a script generates from shell variables."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ..errors import EpycError
+from . import grub_menu, grubenv, line
+from .loader import Entry, Line, Loader
+from .shell import Shell
+
+DEFAULTS = "/etc/default/grub"
+# Recovery entries get only the first.
+LINUX = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
+
+
+def words(shell: Shell, variable: str) -> list[str]:
+    return line.GRUB_WORD.findall(shell.text(variable))
+
+
+def taker(shell: Shell, variables: tuple[str, ...]) -> str:
+    """The variable that our arguments go in: the last, unless an earlier one ends the kernel's part of the line."""
+    return next((name for name in variables if line.END in words(shell, name)), variables[-1])
+
+
+def line_of(shell: Shell, variables: tuple[str, ...], environment: dict[str, str], env_path: str) -> Line:
+    found = Line(DEFAULTS, [])
+    for name in variables:
+        for match in line.GRUB_WORD.finditer(shell.text(name)):
+            path = env_path if grubenv.reference(match[0]) else shell.variables[name][match.start()].path
+            for arg in grubenv.expand([match[0]], environment):
+                found.args.append(arg)
+                found.origins.setdefault(arg, path)
+    return found
+
+
+class GeneratedGrub(Loader):
+    config: str
+    variables: ClassVar[tuple[str, ...]] = LINUX
+
+    def entries(self) -> list[Entry]:
+        return grub_menu.entries(self.host, self.config)
+
+    def generated(self) -> list[str]:
+        return [self.config]
+
+    def line_from(self, shell: Shell, variables: tuple[str, ...]) -> Line:
+        """The line that the generator would make of these variables."""
+        environment = grub_menu.environment(self.host, self.config)
+        found = line_of(shell, variables, environment, self.config.replace("grub.cfg", "grubenv"))
+        if entries := self.entries():
+            # The generator itself writes `root=... ro`.
+            args = entries[0].args
+            own = args[: args.index("ro") + 1] if "ro" in args[:3] else []
+            found.args[:0] = own
+            found.origins.update(dict.fromkeys(own, self.config))
+            found.overhead = max(entry.overhead for entry in entries)
+        return found
+
+    def require_generated_default(self) -> None:
+        for item in grub_menu.items(self.host, self.config)[:1]:
+            if not grub_menu.is_generated(item):
+                raise EpycError(
+                    f"GRUB's default entry, {item.title!r}, comes from {item.section} and takes no arguments from "
+                    f"{DEFAULTS}; make one of the system's own entries the default (GRUB_DEFAULT)"
+                )

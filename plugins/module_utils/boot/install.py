@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Carries out a loader's plan: write, generate, read back, and put everything back if that goes wrong."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from contextlib import suppress
+
+from ..change.run import Run
+from ..errors import EpycError, explain
+from ..host import Host
+from . import refusals
+from .line import Edit
+from .loader import Loader, Plan
+
+_SPARE_BYTES = 64 << 10
+
+
+class NotRestored(EpycError):
+    """A failure after which the old files could not all be put back."""
+
+
+def differing(host: Host, plan: Plan) -> dict[str, str | None]:
+    return {path: text for path, text in plan.files.items() if host.read(path) != text}
+
+
+def require_room(loader: Loader, plan: Plan) -> None:
+    """grub-mkconfig copies its output over grub.cfg, which a full disk would leave cut short."""
+    host = loader.host
+    generated = loader.generated() if host.runs_commands else []
+    for path in [*differing(host, plan), *generated]:
+        if host.runs_commands and host.is_read_only(path):
+            raise EpycError(f"{path} is on a read-only file system; mount it read-write, then run again")
+    for path in filter(host.exists, generated):
+        disk = os.statvfs(host.path(path))
+        needed = 2 * len(host.read_bytes(path) or b"") + _SPARE_BYTES
+        if disk.f_blocks and disk.f_bfree * disk.f_frsize < needed:
+            raise EpycError(f"the file system of {path} is full; free {needed >> 10} KiB there, then run again")
+    for program in loader.generator()[:1] if host.runs_commands else ():
+        if not host.which(program):
+            raise EpycError(f"{program} is not installed; if {loader.name} is not the loader, set epyc_boot_loader")
+
+
+def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
+    host = run.host
+    changes = differing(host, plan)
+    before = {path: host.read(path) for path in (*loader.generated(), *changes)}
+    ran_tools = False
+    try:
+        _write(run, changes)
+        ran_tools = True
+        for argv in filter(None, [*plan.commands, loader.generator()]):
+            host.run(argv)
+        if host.runs_commands or not loader.generator():
+            _read_back(loader, edit)
+    except (EpycError, OSError) as error:
+        try:
+            _write(run, {path: text for path, text in before.items() if host.read(path) != text})
+            if ran_tools:
+                _undo_tools(loader, plan)
+        except (EpycError, OSError) as second:
+            raise NotRestored(
+                f"{explain(error)}. Putting the old boot files back failed too ({explain(second)}); "
+                "mend the cause and run again before any reboot"
+            ) from error
+        raise EpycError(f"{explain(error)}. The boot files are as they were.") from error
+
+
+def _write(run: Run, files: dict[str, str | None]) -> None:
+    for path, text in files.items():
+        if text is None:
+            run.host.remove(path)
+        else:
+            run.write_file(path, text)
+
+
+def _read_back(loader: Loader, edit: Edit) -> None:
+    for entry in loader.entries() or [loader.default_entry()]:
+        if fault := refusals.fault(entry, edit):
+            after = f"after `{shlex.join(loader.generator())}`, " if loader.generator() else ""
+            raise EpycError(f"{after}the entry {entry.title or entry.id!r} is wrong: {fault}")
+
+
+def _undo_tools(loader: Loader, plan: Plan) -> None:
+    for argv in plan.undo_commands:
+        # The command that it undoes may itself have failed, and then there is nothing to undo.
+        with suppress(EpycError):
+            loader.host.run(argv)
+    if loader.generator() and not loader.generated():
+        loader.host.run(loader.generator())

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What every boot loader offers. A loader reads and plans; `install` does the writing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from ..errors import EpycError
+from ..host import Host
+from .line import Edit
+
+# What a loader must remember in order to take our arguments out again. It is kept in the record.
+Notes = dict[str, Any]
+
+
+@dataclass
+class Line:
+    """A command line that some future boot gets."""
+
+    # The file that holds it.
+    path: str
+    # With the loader's variables expanded.
+    args: list[str]
+    # The bytes that the loader puts in front, such as BOOT_IMAGE=.
+    overhead: int = 0
+    # The file that an argument comes from, where that is not `path`.
+    origins: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Entry(Line):
+    """An entry of the boot menu. `kernel` and `initrds` are as the loader sees them, not as the host does."""
+
+    id: str = ""
+    title: str = ""
+    kernel: str = ""
+    initrds: list[str] = field(default_factory=list)
+    # The entry as it is written: a whole BLS file, or the body of a `menuentry`.
+    text: str = ""
+
+
+@dataclass
+class Plan:
+    # The lines once the plan is carried out, the default one first.
+    lines: list[Line]
+    # The text of each file that the loader looks after, in the order of writing; None for no file.
+    files: dict[str, str | None] = field(default_factory=dict)
+    notes: Notes = field(default_factory=dict)
+    # The notes while the files are being written, which must cover the old content and the new.
+    interim_notes: Notes = field(default_factory=dict)
+    # For a loader that is changed by commands rather than through files.
+    commands: list[list[str]] = field(default_factory=list)
+    undo_commands: list[list[str]] = field(default_factory=list)
+
+
+class Loader:
+    name: ClassVar[str]
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    def entries(self) -> list[Entry]:
+        """What the loader would boot now, the default first, without rescue entries, other systems' or our own."""
+        raise NotImplementedError
+
+    def default_entry(self) -> Entry:
+        for entry in self.entries():
+            return entry
+        raise EpycError(f"the boot loader ({self.name}) has no entry for a Linux kernel")
+
+    def lines(self) -> list[Line]:
+        """The lines that the loader's source files give now, for installed and future kernels, the default first."""
+        raise NotImplementedError
+
+    def plan(self, edit: Edit, notes: Notes) -> Plan:
+        """How to get from what `notes` says we did before to `edit`. An empty edit undoes everything."""
+        raise NotImplementedError
+
+    def generator(self) -> Sequence[str]:
+        """The command that turns the source files into entries; empty where we edit the entries themselves."""
+        return ()
+
+    def generated(self) -> list[str]:
+        """The files that the generator writes, where they are known, to put back if it goes wrong."""
+        return []
+
+
+def grub_overhead(kernel: str) -> int:
+    """Red Hat's GRUB also names the device."""
+    return len(f"BOOT_IMAGE=(hd10,gpt10){kernel} ")

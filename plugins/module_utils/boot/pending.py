@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which arguments wait for a reboot.
+
+Wanted ones are known from the record. One that we no longer want may have left the record with everything else, so
+it is noted under /run, which the reboot that settles it also clears.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from ..change.record import Item
+from ..change.run import Run
+from ..host import Host
+from . import effects, line, pages, precedence
+from .line import Edit
+
+# By label, what the next boot's line has in place of arguments of ours that the running line still reflects.
+Departures = dict[str, list[str]]
+
+
+def edit_of(items: Sequence[Item]) -> Edit:
+    added = sorted((item for item in items if "arg" in item), key=lambda item: item["rank"])
+    removed = dict.fromkeys(item["absent"] for item in items if "absent" in item)
+    return Edit(tuple(item["arg"] for item in added), tuple(removed))
+
+
+def running_line(host: Host) -> list[str]:
+    return line.split(host.value("/proc/cmdline") or "")
+
+
+def waiting(host: Host, running: Sequence[str], edit: Edit, departures: Departures) -> dict[str, str]:
+    """Why each label needs a reboot."""
+    found = {}
+    for name in precedence.unmet(running, edit):
+        own = edit.about(name)
+        if not _is_settled_live(
+            host, name, running, line.labelled(own.applied_to(running if own.remove else []), name)
+        ):
+            left = precedence.unremoved(running, own)
+            found[name] = f"the running kernel still has {left[0]}" if left else f"{' '.join(own.add)} is not in force"
+    for name in unsettled(host, running, departures):
+        now = " ".join(line.labelled(running, name))
+        found.setdefault(name, f"the running kernel still has {now}" if now else f"{name} returns at the next boot")
+    return found
+
+
+def unsettled(host: Host, running: Sequence[str], departures: Departures) -> Departures:
+    return {
+        name: args
+        for name, args in departures.items()
+        if precedence.meaning(args, name) != precedence.meaning(running, name)
+        and not _is_settled_live(host, name, running, args)
+    }
+
+
+def read_departures(host: Host, name: str) -> Departures:
+    try:
+        note = json.loads(host.value(_path(name)) or "{}")
+        return {key: list(map(str, args)) for key, args in note["next"].items() if note["boot_id"] == host.boot_id()}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+def write_departures(run: Run, name: str, departures: Departures) -> None:
+    if not departures:
+        run.host.remove(_path(name))
+    elif departures != read_departures(run.host, name):
+        run.write_file(_path(name), json.dumps({"boot_id": run.host.boot_id(), "next": departures}) + "\n")
+
+
+def _path(name: str) -> str:
+    return f"/run/epyc-pending-{name}.json"
+
+
+def _is_settled_live(host: Host, name: str, running: Sequence[str], coming: Sequence[str]) -> bool:
+    """Whether the kernel already behaves as it would with `coming` in place of its own arguments of that label."""
+    if name not in effects.LIVE_TWINS or (coming and not effects.holds(host, coming)):
+        return False
+    if name == line.HUGEPAGES:
+        return not effects.pages_remain(host, pages.parse(running), pages.parse(coming))
+    return bool(coming) or not effects.holds(host, line.labelled(running, name))

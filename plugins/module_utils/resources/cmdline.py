@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The kernel command line: wanted, next boot's and running.
+
+Item: `name` (`linux`) and one of `arg` with `rank`, `absent` (a name, or name=value) and `loader`.
+Ledger: under `loaders`, for each one that we have changed, the `edit` that it holds, its own `notes`, and
+`unfinished` while its files are being written.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..boot import detect, effects, install, line, pending, precedence, refusals
+from ..boot.line import Edit
+from ..boot.loader import Line, Loader, Plan
+from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome, Resource, Stage
+from ..change.run import Mode
+from ..errors import EpycError, NotApplicable
+
+
+class Change:
+    """What it takes to bring one loader to an edit."""
+
+    def __init__(self, loader: Loader, edit: Edit, state: dict[str, Any]) -> None:
+        self.loader, self.edit = loader, edit
+        self.old = Edit(*map(tuple, state.get("edit", ())))
+        self.plan: Plan = loader.plan(edit, state.get("notes", {}))
+        for found in self.plan.lines:
+            if fault := refusals.fault(found, edit):
+                raise EpycError(fault)
+        # No generator runs on a sysroot, so there its output says nothing.
+        generates = bool(loader.generator()) and loader.host.runs_commands
+        self.present: list[Line] = [*(loader.entries() if generates else []), *loader.lines()]
+        self.before = self.present[0].args if self.present else []
+        self.after = self.plan.lines[0].args if self.plan.lines else []
+        # By label, a line that is not yet as wanted.
+        self.wrong = {name: found for found in reversed(self.present) for name in precedence.unmet(found.args, edit)}
+        self.replaced = [name for name in self.old.labels() if self.old.about(name) != edit.about(name)]
+        self.moved = [name for name in self.replaced if line.labelled(self.before, name) != self.coming(name)]
+        has_writes = install.differing(loader.host, self.plan) or self.plan.commands
+        self.is_needed = bool(has_writes or self.wrong or self.moved or state.get("unfinished"))
+
+    def coming(self, name: str) -> list[str]:
+        return line.labelled(self.after, name)
+
+
+class Cmdline(Resource):
+    stage = Stage.BOOT_LOADER
+
+    def find_loader(self, name: str | None) -> Loader:
+        return detect.detect(self.host, name)
+
+    def running(self) -> list[str]:
+        return pending.running_line(self.host)
+
+    def converge(self) -> list[Outcome]:
+        edit = pending.edit_of(self.items)
+        refusals.require_safe(edit)
+        states = self.ledger.setdefault("loaders", {})
+        current, outcomes = [], []
+        if edit != Edit():
+            chosen = next((item["loader"] for item in self.items if "loader" in item), None)
+            try:
+                loader = self.find_loader(chosen)
+                current = [Change(loader, edit, states.get(loader.name, {}))]
+            except NotApplicable as reason:
+                outcomes = [
+                    Outcome(NOT_APPLICABLE, edit.about(name).show(), detail=str(reason), label=name)
+                    for name in edit.labels()
+                ]
+        for name in [name for name in states if name not in (change.loader.name for change in current)]:
+            outcomes += self._carry_out(Change(self.find_loader(name), Edit(), states[name]))
+            # Two loaders can share a file.
+            current = [Change(change.loader, edit, states.get(change.loader.name, {})) for change in current]
+        return outcomes + [outcome for change in current for outcome in self._carry_out(change)]
+
+    def _carry_out(self, change: Change) -> list[Outcome]:
+        running = self.running()
+        earlier = pending.read_departures(self.host, self.name)
+        departures = {name: change.coming(name) for name in (*earlier, *change.replaced)}
+        if change.is_needed:
+            install.require_room(change.loader, change.plan)
+        if not self.run.dry:
+            if change.is_needed:
+                self._install(change)
+            for path in change.plan.files:
+                self.host.discard_scratch(path)
+            pending.write_departures(self.run, self.name, pending.unsettled(self.host, running, departures))
+        if change.edit == Edit():
+            self.ledger["loaders"].pop(change.loader.name, None)
+        else:
+            self.ledger["loaders"][change.loader.name] = {"edit": change.edit, "notes": change.plan.notes}
+        return self._outcomes(change, running, pending.waiting(self.host, running, change.edit, departures))
+
+    def _install(self, change: Change) -> None:
+        states, name = self.ledger["loaders"], change.loader.name
+        before = states.get(name)
+        both = Edit(*(tuple(dict.fromkeys(old + new)) for old, new in zip(change.old, change.edit)))
+        states[name] = {"edit": both, "notes": change.plan.interim_notes, "unfinished": True}
+        self.run.save()
+        try:
+            install.install(self.run, change.loader, change.plan, change.edit)
+        except install.NotRestored:
+            raise
+        except EpycError:
+            if before is None:
+                del states[name]
+            else:
+                states[name] = before
+            raise
+
+    def _outcomes(self, change: Change, running: list[str], waiting: dict[str, str]) -> list[Outcome]:
+        outcomes = []
+        for name in dict.fromkeys([*change.edit.labels(), *change.moved, *waiting]):
+            own = change.edit.about(name)
+            found = " ".join(line.labelled(running, name)) or "absent"
+            outcome = Outcome(OK, own.show() or " ".join(change.coming(name)) or "absent", found, label=name)
+            if name in change.wrong or name in change.moved:
+                wrong = change.wrong.get(name)
+                outcome.status, outcome.changed = CHANGED, True
+                outcome.found = " ".join(line.labelled(wrong.args if wrong else change.before, name)) or "absent"
+                cause = (
+                    refusals.explain(wrong, own) if wrong else "an argument that is no longer planned is still there"
+                )
+                outcome.detail = f"for the next boot, {cause}"
+            if name in waiting and not (outcome.changed and self.run.mode is Mode.VERIFY):
+                outcome.status, outcome.detail = PENDING_REBOOT, waiting[name]
+            elif self.run.mode is Mode.VERIFY and outcome.status == OK and (ignored := self.ignored(own)):
+                outcome.status, outcome.detail = DRIFT, f"it is on the running line, but {ignored}"
+            outcomes.append(outcome)
+        if change.is_needed and not any(outcome.changed for outcome in outcomes):
+            files = ", ".join(install.differing(self.host, change.plan)) or "the boot files"
+            cause = "they were edited, or a run was cut short"
+            outcomes.append(Outcome(CHANGED, "as planned", files, cause, changed=True, label="boot files"))
+        changed = [outcome for outcome in outcomes if outcome.changed]
+        if changed and change.before != change.after:
+            changed[0].diff = (_printable(change.before), _printable(change.after))
+        return outcomes
+
+    def ignored(self, own: Edit) -> str | None:
+        """How the running kernel departs from arguments that it was given."""
+        try:
+            return effects.missing(self.host, own.add) if own.add else None
+        except effects.Unknown:
+            return None
+
+
+def _printable(args: list[str]) -> str:
+    return " ".join(args).encode("utf-8", "replace").decode() + "\n"
+
+
+RESOURCE = Cmdline

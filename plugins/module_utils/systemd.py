@@ -23,6 +23,10 @@ def is_active(host: Host, unit: str) -> bool:
     return host.exists(f"/run/systemd/units/invocation:{unit}")
 
 
+def active_units(host: Host, pattern: str) -> list[str]:
+    return [path.partition(":")[2] for path in host.glob(f"/run/systemd/units/invocation:{pattern}")]
+
+
 def is_masked(host: Host, unit: str) -> bool:
     return host.readlink(f"{UNIT_DIR}/{unit}") == "/dev/null"
 

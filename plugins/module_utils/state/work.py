@@ -3,9 +3,97 @@
 
 from __future__ import annotations
 
+import re
+from typing import NamedTuple
+
+from .. import systemd
 from ..host import Host
-from .model import Work
+from . import kubelet
+from .model import Guest, Work
+from .qemu import read_guest
+
+
+class _Signs(NamedTuple):
+    processes: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    # Units that count only while they run.
+    active: tuple[str, ...] = ()
+
+
+_SOFTWARE = {
+    "docker": _Signs(("dockerd",), ("docker", "snap.docker.dockerd")),
+    "containerd": _Signs(("containerd",), ("containerd",)),
+    "podman": _Signs(("conmon",), ("podman",), ("/usr/bin/podman",)),
+    "incus": _Signs(("incusd", "lxd"), ("incus",)),
+    "kubelet": _Signs(("kubelet", "kubelite", "k3s-server", "k3s-agent"), ("kubelet", "k3s", "k3s-agent")),
+    "slurm": _Signs(("slurmd", "slurmstepd"), ("slurmd",)),
+    "pbs": _Signs(("pbs_mom",), ("pbs", "pbs_mom")),
+    "lsf": _Signs(("sbatchd",), ("lsfd",)),
+    "htcondor": _Signs(("condor_startd",), ("condor",)),
+    "gridengine": _Signs(("sge_execd",), ("gridengine-exec",)),
+    "libvirt": _Signs(("libvirtd", "virtqemud"), ("libvirtd", "virtqemud")),
+    "proxmox": _Signs(("pvedaemon",), ("pvedaemon",), ("/etc/pve",)),
+    # Proxmox installs these two everywhere, so they count by their configuration.
+    "ceph": _Signs(
+        ("ceph-osd", "ceph-mon", "ceph-mds"),
+        paths=("/var/lib/ceph/osd/*", "/var/lib/ceph/mon/*", "/var/lib/ceph/*/osd.*", "/var/lib/ceph/*/mon.*"),
+        active=("ceph-osd@*", "ceph-mon@*"),
+    ),
+    "corosync": _Signs(("corosync",), paths=("/etc/corosync/authkey", "/etc/pve/corosync.conf"), active=("corosync",)),
+}
+_JOB_STEP = re.compile(r"slurmstepd: \[(\w+)")
+_IN_HOST_SLICE = re.compile(r"^0::/(?:system|user)\.slice/", re.MULTILINE)
 
 
 def read_work(host: Host) -> Work:
-    return Work(present=[], guests=[], jobs=0, pods=0, beneath_slices=[], kubelet_reserved=None)
+    running = _processes(host)
+    present = [name for name, signs in _SOFTWARE.items() if _is_present(host, signs, running)]
+    emulators = [pid for name, pids in running.items() if name.startswith(("qemu", "kvm")) for pid in pids]
+    guests = {pid: guest for pid in emulators if (guest := read_guest(host, pid, _argv(host, pid)))}
+    steps = (_JOB_STEP.match(" ".join(_argv(host, pid))) for pid in running.get("slurmstepd", []))
+    kubelet_argv = [word for pid in running.get("kubelet", [])[:1] for word in _argv(host, pid)]
+    beneath = [f"the guest {guest['name']}" for pid, guest in guests.items() if _is_in_host_slice(host, pid)]
+    if any(_is_in_host_slice(host, pid) for pid in running.get("conmon", [])):
+        beneath.append("Podman's containers")
+    return Work(
+        present=present,
+        guests=sorted([*guests.values(), *_xen_domains(host)], key=lambda guest: guest["name"]),
+        jobs=len({step[1] for step in steps if step}),
+        pods=kubelet.count_pods(host),
+        beneath_slices=sorted(beneath),
+        kubelet_reserved=kubelet.reserved_cpus(host, kubelet_argv),
+    )
+
+
+def _processes(host: Host) -> dict[str, list[str]]:
+    """PIDs by name. Reading `comm` takes no lock of the process, so one that is stuck cannot stall us."""
+    found: dict[str, list[str]] = {}
+    for pid in filter(str.isdigit, host.listdir("/proc")):
+        found.setdefault(host.value(f"/proc/{pid}/comm") or "", []).append(pid)
+    return found
+
+
+def _is_present(host: Host, signs: _Signs, running: dict[str, list[str]]) -> bool:
+    units = [f"{name}.service" for name in signs.units]
+    return (
+        any(name in running for name in signs.processes)
+        or any(systemd.active_units(host, f"{name}.service") for name in signs.units + signs.active)
+        or any(systemd.unit_file(host, unit) and not systemd.is_masked(host, unit) for unit in units)
+        or any(map(host.glob, signs.paths))
+    )
+
+
+def _argv(host: Host, pid: str) -> list[str]:
+    return (host.value(f"/proc/{pid}/cmdline") or "").split("\0")
+
+
+def _is_in_host_slice(host: Host, pid: str) -> bool:
+    return bool(_IN_HOST_SLICE.search(host.value(f"/proc/{pid}/cgroup") or ""))
+
+
+def _xen_domains(host: Host) -> list[Guest]:
+    """They take none of dom0's memory, and none of its tuning reaches them."""
+    listed = host.query(["xl", "list"], 20) if "control_d" in (host.value("/proc/xen/capabilities") or "") else None
+    names = re.findall(r"^(.+?) +[1-9]\d* +\d+ +\d+ +[rbpscd-]{6} ", listed.out if listed else "", re.MULTILINE)
+    return [Guest(name=name, memory_mb=0, hugepage_kb=None, pinned=True) for name in names]

@@ -60,7 +60,7 @@ def _governor(planner: Planner, given: str) -> str:
         planner.note(f"Under {driver}, the governor powersave holds the lowest frequency.")
     if name == "performance" and planner.settings["epp"] is None and not planner.prunes:
         _refuse_epp_under_performance(planner, planner.memo("cpupower", "epp"), "an earlier run")
-    planner.decide("governor", name, planner.settings.source("governor"))
+    planner.decide("governor", name, planner.settings.reason("governor"))
     return name
 
 

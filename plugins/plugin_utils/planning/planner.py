@@ -85,7 +85,7 @@ class Planner:
         if value is None or isinstance(value, Keyword):
             return value
         if name not in self.decisions:
-            self.decide(name, _show(value), self.settings.source(name))
+            self.decide(name, _show(value), self.settings.reason(name))
         return build(value)
 
 

@@ -3,3 +3,6 @@ description: Oversubscribed guests
 extends: throughput
 thp: always
 numa_balancing: true
+reasons:
+  thp: guests on ordinary memory still get huge pages
+  numa_balancing: memory follows unpinned guests

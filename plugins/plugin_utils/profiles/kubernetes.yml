@@ -4,3 +4,5 @@ extends: throughput
 numa_balancing: false
 reserved: auto
 irq_mode: reserved
+reasons:
+  numa_balancing: kubelet places pods and their memory

@@ -8,3 +8,8 @@ irq_mode: reserved
 confine: slices
 idle_states_disabled: [C2]
 isolation: [nohz_full, rcu_nocbs, managed_irq]
+reasons:
+  thp: compaction causes stalls
+  numa_balancing: its page faults cause jitter
+  idle_states_disabled: waking from C2 is slow
+  isolation: ticks, RCU callbacks and queue IRQs leave the workload CPUs

@@ -3,3 +3,5 @@ description: NVMe and network storage
 extends: throughput
 numa_balancing: false
 irq_mode: local
+reasons:
+  numa_balancing: I/O threads belong at their device, not where their pages wander

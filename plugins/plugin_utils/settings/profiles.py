@@ -13,11 +13,12 @@ import yaml
 
 from ...module_utils.errors import EpycError
 from .catalog import CATALOG
-from .kinds import nearest, tidy
+from .kinds import mapping, nearest, text, tidy
 from .setting import PREFIX
 
 _FOLDER = Path(__file__).parent.parent / "profiles"
 _ALIASES = {"virtualisation": "virtualization", "k8s": "kubernetes", "false": "none"}
+_REASONS = mapping(text(), text())
 # Where and whether to act is the run's business, not the host's job.
 _NOT_IN_PROFILES = ("profile", "profiles", "sysroot", "report_dir", "hosts", "reboot")
 
@@ -31,6 +32,8 @@ class Profile:
     values: dict[str, Any] = field(default_factory=dict)
     # Settings that give way while the host runs something: `unpinned_guests`, to a list of names.
     yields: dict[str, list[str]] = field(default_factory=dict)
+    # Why it gives a setting its value.
+    reasons: dict[str, str] = field(default_factory=dict)
 
 
 @cache
@@ -69,6 +72,10 @@ def _load(given: str, own: Mapping[str, Any], chain: list[str]) -> Profile:
     values.pop("description", None)
     extends = values.pop("extends", None) or "none"
     yields = values.pop("yields", {}) if not own else {}
+    try:
+        reasons = _REASONS.parse(values.pop("reasons", None) or {})
+    except EpycError as error:
+        raise EpycError(f"reasons in the profile {name}: {error}") from None
     allowed = [setting for setting in CATALOG if setting not in _NOT_IN_PROFILES]
     if unknown := [key for key in values if key not in allowed]:
         raise EpycError(
@@ -79,7 +86,8 @@ def _load(given: str, own: Mapping[str, Any], chain: list[str]) -> Profile:
     parent = _load(extends, own, [*chain, name])
     ancestors = [parent.name, *parent.ancestors] if parent.name != "none" else []
     inherited = {cause: [key for key in keys if key not in values] for cause, keys in parent.yields.items()}
-    return Profile(name, ancestors, {**parent.values, **values}, {**inherited, **yields})
+    reasons = {key: reason for key, reason in parent.reasons.items() if key not in values} | reasons
+    return Profile(name, ancestors, {**parent.values, **values}, {**inherited, **yields}, reasons)
 
 
 def _fold(name: str) -> str:

@@ -65,6 +65,11 @@ class Settings:
             return CATALOG[name].variable
         return f"profile {self.profile.name}" if self._from_profile.get(name) is not None else "the default"
 
+    def reason(self, name: str) -> str:
+        """The source, and what the profile says for its value."""
+        why = None if self.is_explicit(name) else self.profile.reasons.get(name)
+        return f"{self.source(name)}: {why}" if why else self.source(name)
+
     def asks_nothing(self) -> bool:
         return self.profile.name == "none" and not any(
             self.is_explicit(name) for name, setting in CATALOG.items() if setting.subject and not setting.lazy

@@ -74,3 +74,16 @@ def test_virtualization_yields_to_unpinned_guests_unless_a_setting_decides():
     assert not any(arg.startswith("transparent_hugepage") for arg in planned["kernel_args"])
     assert "numa_balancing=disable" in planned["kernel_args"]
     assert "web" in next(made["reason"] for made in planned["decisions"] if made["subject"] == "thp")
+
+
+@pytest.mark.parametrize("profile", TABLE)
+def test_every_value_that_a_profile_applies_comes_with_a_reason(profile):
+    decisions = plan(layout(), profile=profile)["decisions"]
+    assert [made for made in decisions if made["value"] != "none" and made["reason"] == f"profile {profile}"] == []
+
+
+def test_a_reason_goes_with_the_value_that_it_explains():
+    values = settings(
+        profile="a", profiles={"a": {"extends": "hpc", "thp": "never", "ksm": True, "reasons": {"ksm": "RAM"}}}
+    )
+    assert (values.reason("thp"), values.reason("ksm")) == ("profile a", "profile a: RAM")

@@ -41,3 +41,9 @@
         name: ccx.epyc.reserved_cores
         rolespec_validate: false
       tags: reserved_cores
+
+    - name: Launch settings and bound services
+      ansible.builtin.import_role:
+        name: ccx.epyc.workloads
+        rolespec_validate: false
+      tags: workloads

@@ -11,8 +11,9 @@ from ..errors import EpycError
 
 if TYPE_CHECKING:
     # Ansible and our zipapp ship the files that import statements name. One line for each kind.
-    from . import confinement as confinement
+    from . import binding as binding
     from . import cmdline as cmdline
+    from . import confinement as confinement
     from . import cpufreq as cpufreq
     from . import file as file
     from . import hugepages as hugepages
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from . import package as package
     from . import program as program
     from . import steering as steering
+    from . import tuned as tuned
     from . import unit as unit
 
 

@@ -46,6 +46,27 @@ class Work(TypedDict):
     kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods
 
 
+class Tuned(TypedDict):
+    profile: str | None
+    post_loaded: str | None  # empty if unused, None where this version has none
+    profile_dirs: list[str]  # where a profile of ours goes
+
+
+class Neighbours(TypedDict):
+    """Other tools that write the values we write."""
+
+    installed: list[str]
+    active: list[str]  # running, or started at boot
+    tuned: Tuned | None
+
+
+class Software(TypedDict):
+    hostname: str | None  # the short one
+    gcc: list[int] | None  # major and minor version
+    gcc_marches: list[str]  # the Zen targets that GCC says it has; empty where it cannot be asked
+    kubelet: list[int] | None
+
+
 class Applied(TypedDict):
     memo: Any
     stale: bool  # planned for another layout
@@ -60,7 +81,9 @@ class State(RecordSummary):
     boot_id: str
     system: System
     power: Power
+    software: Software
     work: Work
+    neighbours: Neighbours
     irqbalance_oneshot: bool  # it is set to balance once and exit
 
 

@@ -10,7 +10,9 @@ from ..irq.irqbalance import is_oneshot
 from ..topology.facts import read_topology
 from .applied import read_summary
 from .model import Facts, State
+from .neighbours import read_neighbours
 from .power import read_power
+from .software import read_software
 from .system import read_system
 from .work import read_work
 
@@ -27,6 +29,8 @@ def read_state(host: Host) -> State:
         boot_id=host.boot_id(),
         system=read_system(host),
         power=read_power(host),
+        software=read_software(host),
         work=read_work(host),
+        neighbours=read_neighbours(host),
         irqbalance_oneshot=is_oneshot(host),
     )

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ...module_utils.cpuset import to_list
+from ..workloads.role import plan_workloads, workload_files
 from .cpupower import plan_cpupower
 from .hugepages import Pools, as_data, hugepage_pools
 from .irq_affinity import plan_irq_affinity
 from .kernel_cmdline import kernel_args, plan_kernel_cmdline
 from .memory import plan_memory
+from .neighbours import beside_neighbours
 from .planner import Planner, RolePlan
 from .reserved import reservation
 from .reserved_cores import plan_reserved_cores
@@ -23,14 +25,19 @@ PLANNERS: dict[str, Callable[[Planner], RolePlan]] = {
     "cpupower": plan_cpupower,
     "irq_affinity": plan_irq_affinity,
     "reserved_cores": plan_reserved_cores,
+    "workloads": plan_workloads,
 }
+
+
+def plan_role(planner: Planner, role: str) -> RolePlan:
+    return beside_neighbours(planner, role, PLANNERS[role](planner))
 
 
 def whole_plan(planner: Planner) -> dict[str, Any]:
     """The `plan` of HOST.json. Every role is planned, so every refusal comes here, before any write."""
     cpus, pools = reservation(planner), hugepage_pools(planner)
-    for plan_role in PLANNERS.values():
-        plan_role(planner)
+    for role in PLANNERS:
+        plan_role(planner, role)
     if planner.facts["virtual"] or not planner.facts["cpu"]["is_epyc"]:
         what = "a guest, which may see an invented layout" if planner.facts["virtual"] else "not known to be an EPYC"
         planner.note(f"This host is {what}. It is planned from its L3s and nodes in the same way.")
@@ -49,4 +56,4 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
 
 def report_files(planner: Planner) -> dict[str, str]:
     """The text of each file under `epyc_report_dir/HOST/`, by relative path."""
-    return {}
+    return workload_files(planner)

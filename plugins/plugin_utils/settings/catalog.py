@@ -3,7 +3,18 @@
 
 from __future__ import annotations
 
-from .declared import cpupower, general, irq_affinity, kernel_cmdline, memory, reserved_cores, verify
+from .declared import (
+    benchmark,
+    cpupower,
+    general,
+    irq_affinity,
+    kernel_cmdline,
+    memory,
+    neighbours,
+    reserved_cores,
+    verify,
+    workloads,
+)
 from .setting import Setting
 
 _TOPICS = (
@@ -13,7 +24,10 @@ _TOPICS = (
     cpupower,
     irq_affinity,
     reserved_cores,
+    neighbours,
+    workloads,
     verify,
+    benchmark,
 )
 
 CATALOG: dict[str, Setting] = {setting.name: setting for topic in _TOPICS for setting in topic.SETTINGS}

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The effect of a service's binding drop-in, which systemd applies only when the service starts.
+
+Item: `name` (the unit), `binding` (what the drop-in says, with `cpus`), and `restart`.
+"""
+
+from __future__ import annotations
+
+import re
+
+from .. import cgroups, cpuset, systemd
+from ..change.resource import CHANGED, DRIFT, OK, Outcome, Resource
+from ..change.run import DAEMON_RELOAD, Mode
+from ..cpuset import CpuSet
+from ..errors import NotApplicable
+
+_UNBOUND = "# Managed by ccx.epyc: the CPU layout changed.\n[Service]\nCPUAffinity=\nNUMAPolicy=default\nNUMAMask=\n"
+
+
+class Binding(Resource):
+    def converge(self) -> list[Outcome]:
+        lifted = self._lift_stand_down()
+        if not self.items:
+            if self._invocation() and not self.run.dry:
+                self.run.warnings.append(f"{self.name} keeps its CPUs and memory policy until it is restarted")
+            return [Outcome(CHANGED if lifted else OK, changed=lifted)]
+        item = self.items[-1]
+        cpus = item["binding"]["cpus"]
+        if lifted or self.ledger.get("binding") != item["binding"]:
+            self.ledger.update(binding=item["binding"], outdated=self._invocation())
+            self.run.save()
+        if not self._is_installed():
+            raise NotApplicable(f"{self.name} is not installed")
+        # Only a run from before the drop-in is restarted, so one that picks its own CPUs is not restarted for ever.
+        if self._invocation() and self._invocation() == self.ledger["outdated"]:
+            if not item["restart"]:
+                advice = f"it started before it was bound; run systemctl restart {self.name}, or set restart: true"
+                return [Outcome(DRIFT, cpus, self._found(), advice, changed=lifted)]
+            found = self._found()
+            if not self.run.dry:
+                self.run.command(["systemctl", "try-restart", self.name])
+            return [Outcome(CHANGED, cpus, found, "it started before it was bound", changed=True)]
+        if self._can_judge() and self._cpus() - cpuset.parse(cpus):
+            cause = f"another drop-in, its slice or the program itself sets its CPUs; see systemctl cat {self.name}"
+            return [Outcome(DRIFT, cpus, self._found(), cause)]
+        return [Outcome(CHANGED if lifted else OK, cpus, cpus, changed=lifted)]
+
+    def stand_down(self) -> None:
+        """systemd has read the stale drop-in before any unit of ours can run, so it is overridden."""
+        self.run.write_file(self._override(), _UNBOUND, 0o644)
+        self.run.command(DAEMON_RELOAD)
+
+    def _override(self) -> str:
+        return f"/run/systemd/system/{self.name}.d/71-epyc-stand-down.conf"
+
+    def _lift_stand_down(self) -> bool:
+        if not self.host.exists(self._override()):
+            return False
+        if not self.run.dry:
+            self.host.remove(self._override())
+            self.run.command(DAEMON_RELOAD)
+        return True
+
+    def _is_installed(self) -> bool:
+        names = (self.name, re.sub(r"@.+\.", "@.", self.name))
+        return any(systemd.unit_file(self.host, name) for name in names) or systemd.is_active(self.host, self.name)
+
+    def _real_name(self) -> str:
+        """A running unit is never known by an alias, such as Debian's `redis` or `mysql`."""
+        path = systemd.unit_file(self.host, self.name)
+        target = self.host.resolve(path).rpartition("/")[2] if path else ""
+        return target if target.endswith(".service") and "@." not in target else self.name
+
+    def _invocation(self) -> str | None:
+        """What tells this run of the service from the next."""
+        path = f"/run/systemd/units/invocation:{self._real_name()}"
+        return self.host.readlink(path) if self.host.runs_commands else None
+
+    def _can_judge(self) -> bool:
+        return self.host.runs_commands or self.run.mode is Mode.VERIFY
+
+    def _cpus(self) -> CpuSet:
+        folder = cgroups.folder_of(self.host, self._real_name())
+        pids = cgroups.processes(self.host, folder) if folder else []
+        return frozenset(cpu for pid in pids for cpu in cgroups.affinity(self.host, pid) or ())
+
+    def _found(self) -> str:
+        return cpuset.to_list(self._cpus())
+
+
+RESOURCE = Binding

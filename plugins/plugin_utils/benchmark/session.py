@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One host's benchmark: plan the cases, have the host run them, store the figures and compare them."""
+
+from __future__ import annotations
+
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ...module_utils.benchmark.model import SCRATCH, Job, Measured
+from ...module_utils.errors import EpycError
+from .. import host_file
+from ..planning.planner import Planner
+from ..settings.declared.benchmark import SETTINGS
+from ..summary import describe_layout
+from ..target import Result, Target
+from . import table
+from .cases import Agenda, memory_limit_mb, plan_agenda
+from .store import Measurement, Series, Store
+
+_SOURCES = Path(__file__).parents[3] / "playbooks" / "files"
+
+
+def benchmark(target: Target, store: Store) -> Result:
+    settings = target.settings
+    for setting in SETTINGS:
+        # Read now, so that a bad one is refused before the minutes of measuring.
+        settings.get(setting.name)
+    if labels := settings["benchmark_compare"]:
+        return {"changed": False, "summary": table.compare(*map(store.load, labels))}
+    planner = target.planner(whole_host=True)
+    label = settings["benchmark_label"] or ("after" if planner.facts["state"]["applied"] else "before")
+    baseline = _baseline(target, store, label)
+    _refuse_busy_host(planner)
+    names = settings["benchmark_drives"]
+    agenda = plan_agenda(planner, _ask(target, drives=names)["drives"] if names else [])
+    if not agenda.cases:
+        raise EpycError(" ".join(["there is nothing to measure.", *_reasons("Skipped", agenda.skipped)]))
+    measured = None if target.check_mode else _ask(target, job=_job(planner, agenda)).get("measured")
+    if measured is None:
+        lines = [f"{case['name']}: {case['setup']}" for case in agenda.cases]
+        heading = "Nothing is run in check mode or on a sysroot. These would be measured:"
+        return {"changed": False, "summary": [heading, *lines, *_reasons("Skipped", agenda.skipped)]}
+    measurement = _measurement(planner, label, agenda, measured)
+    if not measurement["series"]:
+        raise EpycError(" ".join(["nothing could be measured.", *measurement["notes"]]))
+    store.save(measurement)
+    summary = table.compare(baseline, measurement) if baseline else table.describe(measurement)
+    result = {"changed": False, "summary": summary, "series": measurement["series"], "path": str(store.path(label))}
+    if measured["failed"]:
+        result.update(failed=True, msg=" ".join(_reasons("Failed", measured["failed"])))
+    return result
+
+
+def sources(*programs: str) -> dict[str, str]:
+    return {name: (_SOURCES / name).read_text() for name in ("probe.h", *(f"{program}.c" for program in programs))}
+
+
+def _baseline(target: Target, store: Store, label: str) -> Measurement | None:
+    name = target.settings["benchmark_baseline"]
+    wanted = target.settings.is_explicit("benchmark_baseline") or store.path(name).exists()
+    return store.load(name) if wanted and name != label else None
+
+
+def _refuse_busy_host(planner: Planner) -> None:
+    work = planner.facts["state"]["work"]
+    counts = {"guests": len(work["guests"]), "jobs": work["jobs"], "pods": work["pods"]}
+    running = ", ".join(f"{kind}: {count}" for kind, count in counts.items() if count)
+    if running and not planner.settings["benchmark_force"]:
+        raise EpycError(
+            f"this host runs work ({running}) that the benchmark would slow down, and be skewed by; "
+            "drain it, or set epyc_benchmark_force: true"
+        )
+
+
+def _ask(target: Target, **args: object) -> Result:
+    result = target.call("measure", **args)
+    if result.get("failed"):
+        raise EpycError(result.get("msg", "the host could not be measured"))
+    return result
+
+
+def _job(planner: Planner, agenda: Agenda) -> Job:
+    commands = (case["argv"][0].rpartition("/") for case in agenda.cases)
+    return Job(
+        cases=agenda.cases,
+        files={**sources(*sorted({name for folder, _, name in commands if folder == SCRATCH})), **agenda.files},
+        repeats=planner.settings["benchmark_repeats"],
+        time_limit=planner.settings["benchmark_time_limit"],
+        memory_mb=memory_limit_mb(planner),
+    )
+
+
+def _measurement(planner: Planner, label: str, agenda: Agenda, measured: Measured) -> Measurement:
+    facts = planner.facts
+    series = {
+        figure["name"]: Series(
+            unit=figure["unit"], higher_is_better=figure["higher_is_better"], setup=case["setup"], samples=samples
+        )
+        for case in agenda.cases
+        for figure in case["figures"]
+        if case["name"] not in measured["failed"] and (samples := measured["samples"].get(figure["name"]))
+    }
+    notes = _reasons("Skipped", {**agenda.skipped, **measured["skipped"]}) + _reasons("Failed", measured["failed"])
+    if measured["timed_out"]:
+        notes.append(f"{label} was cut short by epyc_benchmark_time_limit, so it has fewer runs or tests.")
+    if pending := facts["state"]["pending"]:
+        notes.append(f"{label} was measured while a reboot was pending for {', '.join(pending)}.")
+    if facts["virtual"]:
+        notes.append("This host is a guest: its layout may be invented, and other guests share the hardware.")
+    return Measurement(
+        format=host_file.FORMAT,
+        label=label,
+        time=datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC"),
+        machine=f"{facts['cpu']['model_name'] or 'unknown CPU'}, {describe_layout(facts)}, Linux {facts['kernel']}",
+        series=series,
+        notes=notes,
+    )
+
+
+def _reasons(what: str, by_case: dict[str, str]) -> list[str]:
+    cases: dict[str, list[str]] = {}
+    for name, reason in by_case.items():
+        cases.setdefault(reason, []).append(name)
+    return [f"{what} ({'; '.join(names)}): {reason}." for reason, names in cases.items()]

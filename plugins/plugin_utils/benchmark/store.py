@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Measurements on the controller, as `HOST/benchmark/LABEL.json` under `epyc_report_dir`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TypedDict, cast
+
+from ...module_utils.errors import EpycError
+from .. import host_file
+
+
+class Series(TypedDict):
+    unit: str
+    higher_is_better: bool
+    setup: str
+    samples: list[float]
+
+
+class Measurement(TypedDict):
+    format: int
+    label: str
+    time: str
+    machine: str
+    # By figure.
+    series: dict[str, Series]
+    notes: list[str]
+
+
+class Store:
+    def __init__(self, report_dir: Path, host: str) -> None:
+        self.folder = report_dir / host_file.stem(host) / "benchmark"
+
+    def path(self, label: str) -> Path:
+        return self.folder / f"{label}.json"
+
+    def save(self, measurement: Measurement) -> None:
+        host_file.write_text(self.path(measurement["label"]), json.dumps(measurement, indent=1) + "\n")
+
+    def load(self, label: str) -> Measurement:
+        if not self.path(label).exists():
+            known = ", ".join(sorted(path.stem for path in self.folder.glob("*.json"))) or "none"
+            raise EpycError(f"there is no measurement {label} in {self.folder}; it has {known}")
+        data = host_file.read(self.path(label))
+        if not (Measurement.__required_keys__ <= data.keys() and _is_whole(data["series"])):
+            raise EpycError(f"{self.path(label)} is not a whole measurement; measure {label} again")
+        return cast(Measurement, {**data, "label": label})
+
+
+def _is_whole(series: object) -> bool:
+    return isinstance(series, dict) and all(
+        isinstance(one, dict)
+        and Series.__required_keys__ <= one.keys()
+        and isinstance(one["samples"], list)
+        and one["samples"]
+        and all(isinstance(sample, (int, float)) for sample in one["samples"])
+        for one in series.values()
+    )

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How much memory schedulers may hand out, and how much they leave to the host."""
+
+from __future__ import annotations
+
+from ...module_utils import sizes
+from ...module_utils.errors import EpycError
+from ..planning.hugepages import Pools, host_allowance_kb, host_memory_kb, hugepage_pools
+from ..planning.planner import Planner
+from ..settings.kinds import Percent
+
+# MemTotal moves a little with each kernel. A recorded figure stands within this share, which is inside Slurm's margin.
+_TOLERANCE = 0.008
+_SLURM_MARGIN = 0.01
+
+
+def steady_total_mb(planner: Planner, subject: str) -> int | None:
+    """The host's memory, as it was when the subject's file was installed."""
+    total_kb, recorded = host_memory_kb(planner), planner.memo("workloads", subject)
+    if not total_kb:
+        return None
+    if recorded and abs(recorded - (total_kb >> 10)) <= recorded * _TOLERANCE:
+        return int(recorded)
+    return total_kb >> 10
+
+
+def ordinary_mb(planner: Planner, total_mb: int) -> int:
+    """Without the planned huge pages, and a little low: Slurm drains a node that has less than it declared."""
+    pools = hugepage_pools(planner)
+    huge_kb = sum(pool.total_kb for pool in pools.pools) if isinstance(pools, Pools) else 0
+    return int(total_mb * (1 - _SLURM_MARGIN)) - (huge_kb >> 10)
+
+
+def kept_mb(planner: Planner, consumer: str, total_mb: int) -> int:
+    """The consumer's `reserved_memory`, or the share that huge pages and guests leave the host too."""
+    asked, ordinary = planner.settings[consumer].get("reserved_memory"), ordinary_mb(planner, total_mb)
+    if asked is None:
+        return min(total_mb - (host_allowance_kb(total_mb << 10) >> 10), ordinary // 2)
+    kept = int(total_mb * asked.value / 100) if isinstance(asked, Percent) else int(asked) >> 10
+    if kept >= ordinary:
+        raise EpycError(
+            f"epyc_{consumer}: reserved_memory of {sizes.about(kept << 10)} leaves nothing for workloads; "
+            f"it must be less than {sizes.about(ordinary << 10)}"
+        )
+    return kept

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The part of a KubeletConfiguration that depends on the layout. kubelet does not start on an option it lacks."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ...module_utils.cpuset import to_list
+from ...module_utils.errors import EpycError
+from ..planning.planner import Planner
+from ..planning.reserved import reservation
+from .fragments import Fragment, Fragments
+from .host_memory import kept_mb, steady_total_mb
+
+Version = tuple[int, ...]
+
+
+class _Option(NamedTuple):
+    name: str
+    alpha: Version
+    beta: Version
+    # From which version it is set without being asked for.
+    default_from: Version | None
+
+
+_OPTIONS = {
+    "l3_alignment": _Option("prefer-align-cpus-by-uncorecache", (1, 32), (1, 34), (1, 32)),
+    "strict_reservation": _Option("strict-cpu-reservation", (1, 32), (1, 33), (1, 33)),
+    # Only on request: it rejects every pod that asks for an odd number of CPUs.
+    "full_cores": _Option("full-pcpus-only", (1, 23), (1, 23), None),
+}
+# What is assumed of a kubelet that was not found.
+_OLDEST = (1, 23)
+_TOPOLOGY_NODES = 8
+_MORE_NODES_FROM = (1, 31)
+# kubelet's default threshold, which `reservedMemory` must include.
+_EVICTION_MB = 100
+
+
+def fragments(planner: Planner) -> Fragments:
+    asked = planner.settings["kubelet"]
+    known = tuple(asked.get("version") or planner.facts["state"]["software"]["kubelet"] or ())
+    version = known or _OLDEST
+    options = [option for key, option in _OPTIONS.items() if _wanted(key, option, asked, known)]
+    nodes = len(planner.layout.nodes)
+    policy = asked.get("topology_policy", "best-effort" if 1 < nodes <= _TOPOLOGY_NODES else "none")
+    many_nodes = nodes > _TOPOLOGY_NODES and policy != "none"
+    if many_nodes:
+        _require(f"topology_policy on {nodes} NUMA nodes", _MORE_NODES_FROM, known)
+    total_mb = steady_total_mb(planner, "kubelet")
+    kept = kept_mb(planner, "kubelet", total_mb) if total_mb else 0
+    values = {
+        "version": _show(known),
+        # The static policy needs at least one reserved CPU.
+        "cpus": to_list(reservation(planner).reserved or planner.layout.cores[0].threads),
+        "options": [option.name for option in options],
+        "alpha": any(version < option.beta for option in options),
+        "topology_policy": policy,
+        "max_nodes": nodes if many_nodes else None,
+        "system_mb": kept,
+        "eviction_mb": _EVICTION_MB,
+        "node_mb": _by_node(planner, kept + _EVICTION_MB) if total_mb and policy != "none" else {},
+    }
+    return {"kubelet.yaml": Fragment("workloads/kubelet.yaml.j2", values)}
+
+
+def _wanted(key: str, option: _Option, asked: dict[str, Any], known: Version) -> bool:
+    if asked.get(key):
+        _require(key, option.alpha, known)
+    return bool(asked.get(key, option.default_from and known >= option.default_from))
+
+
+def _require(what: str, least: Version, known: Version) -> None:
+    if (known or _OLDEST) < least:
+        found = f"this host's is {_show(known)}" if known else "none was found here, so give its version"
+        raise EpycError(f"epyc_kubelet: {what} needs kubelet {_show(least)} or later; {found}")
+
+
+def _by_node(planner: Planner, amount_mb: int) -> dict[int, int]:
+    """Equal shares that add up exactly, as kubelet demands."""
+    nodes = [node.id for node in planner.layout.nodes.values() if node.cpus and node.memory_kb]
+    share, rest = divmod(amount_mb, len(nodes))
+    return {node: share + (number < rest) for number, node in enumerate(nodes)}
+
+
+def _show(version: Version) -> str:
+    return ".".join(map(str, version))

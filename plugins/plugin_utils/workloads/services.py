@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""systemd services bound to nodes or CCXs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from ...module_utils import cpuset
+from ...module_utils.cgroups import WORKLOAD_SLICE
+from ...module_utils.change.run import DAEMON_RELOAD
+from ...module_utils.errors import EpycError
+from ...module_utils.systemd import UNIT_DIR
+from ..planning import items
+from ..planning.planner import Planner, RolePlan, Subject
+from ..planning.reserved import reservation
+from ..settings.setting import Keyword
+from .devices import find_device, node_of
+from .places import Place, cpu_list, grouped, nearest_place, workload_cores
+
+_SUFFIX = ".service"
+
+
+def plan_services(planner: Planner) -> RolePlan:
+    """A subject for each unit, so that two plays can each bind their own."""
+    asked = planner.settings["services"]
+    if isinstance(asked, Keyword):
+        recorded = planner.facts["state"]["applied"].get("workloads", {})
+        return {name: asked for name in recorded if name.endswith(_SUFFIX)}
+    plan: RolePlan = {}
+    turns: Counter[tuple[str, str]] = Counter()
+    for service in asked or []:
+        setting = f"epyc_services: {service['name']}"
+        pool = _pool(planner, service, setting)
+        shares = grouped(pool, "l3" if service["per"] == "ccx" else "node") if "per" in service else [pool]
+        # Services that draw on the same places carry on where the last one stopped.
+        queue = (cpu_list(pool), service.get("per", ""))
+        for unit in _units(service, len(shares)):
+            if unit in plan:
+                raise EpycError(f"epyc_services binds {unit} twice")
+            plan[unit] = _bound(planner, unit, shares[turns[queue] % len(shares)], service)
+            turns[queue] += 1
+    return plan
+
+
+def _units(service: dict[str, Any], places: int) -> list[str]:
+    instances = service.get("instances", range(1, places + 1)) if service["name"].endswith("@") else [""]
+    return [f"{service['name']}{instance}{_SUFFIX}" for instance in instances]
+
+
+def _pool(planner: Planner, service: dict[str, Any], setting: str) -> Place:
+    cores = workload_cores(planner)
+    if "device" in service:
+        node = node_of(planner, find_device(planner, service["device"], setting))
+        if node is None:
+            raise EpycError(f"{setting}: the firmware names no node for {service['device']}; give its nodes instead")
+        return nearest_place(planner, node)
+    for key, field in (("nodes", "node"), ("ccxs", "ccx")):
+        if key in service:
+            usable = {getattr(core, field) for core in cores}
+            chosen = cpuset.parse(service[key], max(usable))
+            if not chosen or chosen - usable:
+                raise EpycError(
+                    f"{setting}: there are no workload CPUs in the {key} [{cpuset.to_list(chosen - usable)}]; "
+                    f"choose among {cpuset.to_list(usable)}"
+                )
+            return [core for core in cores if getattr(core, field) in chosen]
+    return cores
+
+
+def _bound(planner: Planner, unit: str, place: Place, service: dict[str, Any]) -> Subject:
+    nodes = {planner.layout.memory_node(core.node) for core in place}
+    # Unlike `bind`, these two spill over to another node, rather than kill the service, when their own is full.
+    policy = service.get("memory", "preferred" if len(nodes) == 1 else "local")
+    if policy == "preferred" and len(nodes) > 1:
+        raise EpycError(
+            f"epyc_services: {unit} spans the nodes {cpuset.to_list(nodes)}, and `preferred` takes only one; "
+            "use local, bind or interleave"
+        )
+    binding = {
+        "cpus": cpu_list(place),
+        "policy": policy,
+        "nodes": "" if policy in ("local", "default") else cpuset.to_list(nodes),
+        "slice": WORKLOAD_SLICE if reservation(planner).reserved else "",
+    }
+    memory = f"memory {policy} {binding['nodes']}".strip()
+    planner.decide(unit, f"CPUs {binding['cpus']}, {memory}", planner.settings.source("services"))
+    # After the confinement's 60-epyc.conf.
+    path = f"{UNIT_DIR}/{unit}.d/70-epyc-binding.conf"
+    drop_in = items.file(path, "workloads/binding.conf.j2", then=[DAEMON_RELOAD], binding=binding)
+    effect = {"kind": "binding", "name": unit, "binding": binding, "restart": service.get("restart", False)}
+    return Subject([drop_in, effect, *items.boot_unit(planner, "workloads", "sysinit.target")], per_layout=True)

@@ -10,15 +10,19 @@ from .change.resource import OK
 from .errors import EpycError, explain
 from .sysroot import open_host
 
-_USAGE = "usage: epyc.pyz restore ROLE [SYSROOT]"
+_USAGE = "usage: epyc.pyz restore ROLE[,ROLE...] [SYSROOT]"
 
 
 def main(argv: list[str]) -> int:
     if len(argv) not in (2, 3) or argv[0] != "restore":
         print(_USAGE, file=sys.stderr)
         return 2
+    return max(_restore(role, argv[2] if argv[2:] else None) for role in argv[1].split(","))
+
+
+def _restore(role: str, sysroot: str | None) -> int:
     try:
-        report = engine.restore(open_host(argv[2] if argv[2:] else None), argv[1])
+        report = engine.restore(open_host(sysroot), role)
     except (EpycError, OSError) as error:
         print(explain(error), file=sys.stderr)
         return 1

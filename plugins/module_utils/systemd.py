@@ -37,6 +37,12 @@ def unit_file(host: Host, unit: str) -> str | None:
     return next((path for path in paths if host.exists(path) and host.readlink(path) != "/dev/null"), None)
 
 
+def init_script(host: Host, unit: str) -> str | None:
+    """The SysV script that systemd would generate this service from."""
+    path = f"/etc/init.d/{unit.removesuffix('.service')}"
+    return path if unit.endswith(".service") and host.exists(path) else None
+
+
 def enabling_links(host: Host, unit: str) -> list[str]:
     return host.glob(f"{UNIT_DIR}/*.wants/{unit}")
 

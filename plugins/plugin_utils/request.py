@@ -7,13 +7,13 @@ from ..module_utils.change.engine import RoleRequest, Wanted
 from ..module_utils.change.record import Item
 from ..module_utils.cpuset import to_list
 from .planning.planner import Planner, Subject
-from .planning.roles import PLANNERS
+from .planning.roles import plan_role
 from .rendering import render
 from .settings.setting import Keyword
 
 
 def role_request(planner: Planner, role: str) -> RoleRequest:
-    plan = PLANNERS[role](planner)
+    plan = plan_role(planner, role)
     return RoleRequest(
         wanted={
             name: Wanted(items=list(map(_rendered, subject.items)), per_layout=subject.per_layout, memo=subject.memo)

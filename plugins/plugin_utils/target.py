@@ -9,6 +9,7 @@ from typing import Any
 from ..module_utils.change.engine import Request, RoleRequest
 from ..module_utils.errors import EpycError
 from ..module_utils.state.model import Facts
+from .planning.neighbours import blame
 from .planning.planner import Planner
 from .planning.roles import PLANNERS
 from .request import role_request
@@ -60,6 +61,7 @@ class Target:
         if result.get("rebooted_since"):
             self.known_facts = None
             return self.verify()
+        blame(result.get("outcomes", []), self.facts()["state"]["neighbours"])
         return result
 
     def revert(self, roles: Sequence[str]) -> Result:
@@ -92,7 +94,7 @@ class Target:
 
 def _twins(outcome: dict[str, Any]) -> list[str]:
     """The kernel arguments whose effect this live change brings about."""
-    if outcome["status"] not in ("ok", "changed") or outcome["kind"] not in ("knob", "hugepages"):
+    if outcome["status"] not in ("ok", "changed") or outcome["kind"] not in ("knob", "mask", "hugepages"):
         return []
     names = {"thp": "transparent_hugepage", "reserved": "irqaffinity"}
     return [names.get(subject, subject) for subject in outcome["subjects"]]

@@ -27,11 +27,15 @@ def taker(shell: Shell, variables: tuple[str, ...]) -> str:
 def line_of(shell: Shell, variables: tuple[str, ...], environment: dict[str, str], env_path: str) -> Line:
     found = Line(DEFAULTS, [])
     for name in variables:
+        if stray := line.GRUB_WORD.sub("", shell.text(name)).strip():
+            path = next(char.path for char in reversed(shell.variables[name]) if char.text == stray[0])
+            raise EpycError(f"{path}: {stray[0]} is never closed in the value of {name}. Mend it, then run again.")
         for match in line.GRUB_WORD.finditer(shell.text(name)):
             path = env_path if grubenv.reference(match[0]) else shell.variables[name][match.start()].path
             for arg in grubenv.expand([match[0]], environment):
                 found.args.append(arg)
                 found.origins.setdefault(arg, path)
+    found.args = line.grub_command(found.args)
     return found
 
 

@@ -30,7 +30,7 @@ class Item:
 
     def commands(self, *names: str) -> list[list[str]]:
         """The words after each command of these names, without the options that come before a file name."""
-        every = (line.GRUB_WORD.findall(text) for text in self.body)
+        every = (line.grub_command(line.GRUB_WORD.findall(text)) for text in self.body)
         found = [words[1:] for words in every if words and words[0] in names]
         return [words[1:] if words[0] == "--nounzip" else words for words in found if words]
 
@@ -56,7 +56,7 @@ def items(host: Host, config: str) -> list[Item]:
         for item in _leaves(menu)
         if (not item.section or _OWN_SECTION.fullmatch(item.section)) and not _RESCUE.search(item.id + item.title)
     ]
-    if default is None or _RESCUE.search(default.id + default.title) or "epyc" in default.id:
+    if default is None or _RESCUE.search(default.id + default.title) or default.id.startswith("epyc-"):
         return own
     return [default, *(item for item in own if item is not default)]
 

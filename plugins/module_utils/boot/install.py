@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from contextlib import suppress
 
 from ..change.run import Run
 from ..errors import EpycError, explain
@@ -46,10 +45,10 @@ def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
     host = run.host
     changes = differing(host, plan)
     before = {path: host.read(path) for path in (*loader.generated(), *changes)}
-    ran_tools = False
+    # Where a tool's files are out of our reach, only the tool can put them back.
+    entries = loader.entries() if (plan.commands or loader.generator()) and not loader.generated() else None
     try:
         _write(run, changes)
-        ran_tools = True
         for argv in filter(None, [*plan.commands, loader.generator()]):
             host.run(argv)
         if host.runs_commands or not loader.generator():
@@ -57,7 +56,7 @@ def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
     except (EpycError, OSError) as error:
         try:
             _write(run, {path: text for path, text in before.items() if host.read(path) != text})
-            if ran_tools:
+            if entries is not None and loader.entries() != entries:
                 _undo_tools(loader, plan)
         except (EpycError, OSError) as second:
             raise NotRestored(
@@ -83,9 +82,5 @@ def _read_back(loader: Loader, edit: Edit) -> None:
 
 
 def _undo_tools(loader: Loader, plan: Plan) -> None:
-    for argv in plan.undo_commands:
-        # The command that it undoes may itself have failed, and then there is nothing to undo.
-        with suppress(EpycError):
-            loader.host.run(argv)
-    if loader.generator() and not loader.generated():
-        loader.host.run(loader.generator())
+    for argv in filter(None, [*plan.undo_commands, loader.generator()]):
+        loader.host.run(argv)

@@ -24,6 +24,16 @@ def split(line: str) -> list[str]:
     return WORD.findall(line)
 
 
+def grub_command(words: Sequence[str]) -> list[str]:
+    """The words that GRUB hands on: a comment or a bare `;`, as in `ds=nocloud;s=URL`, ends its command."""
+    for index, word in enumerate(words):
+        if word.startswith("#"):
+            return list(words[:index])
+        if ";" in re.sub(r"""\\.|"[^"]*"|'[^']*'""", "", word):
+            return list(words[: index + 1])
+    return list(words)
+
+
 def plain(arg: str) -> str:
     """The form in which arguments compare: GRUB moves quotes about, and the kernel takes `-` for `_` in names."""
     name, equals, rest = arg.replace('"', "").replace("'", "").partition("=")

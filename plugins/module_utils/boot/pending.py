@@ -15,6 +15,7 @@ from ..change.run import Run
 from ..host import Host
 from . import effects, line, pages, precedence
 from .line import Edit
+from .trial import words
 
 # By label, what the next boot's line has in place of arguments of ours that the running line still reflects.
 Departures = dict[str, list[str]]
@@ -27,7 +28,7 @@ def edit_of(items: Sequence[Item]) -> Edit:
 
 
 def running_line(host: Host) -> list[str]:
-    return line.split(host.value("/proc/cmdline") or "")
+    return line.split(words.running_line(host))
 
 
 def waiting(host: Host, running: Sequence[str], edit: Edit, departures: Departures) -> dict[str, str]:

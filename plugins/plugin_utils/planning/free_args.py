@@ -3,16 +3,11 @@
 
 from __future__ import annotations
 
-import re
-
+from ...module_utils.boot.line import SAFE, key, label, matches, split
+from ...module_utils.boot.precedence import yields_to_earlier
 from ...module_utils.errors import EpycError
 
-_WORD = re.compile(r'(?:[^\s"]|"[^"]*")+')
-# Nothing that a shell, GRUB's script language or a loader's own tool would act on. Spaces need double quotes.
-_PLAIN = r"[A-Za-z0-9_.,:/=+@%^!\[\]-]"
-_SAFE = re.compile(rf'[A-Za-z0-9_][A-Za-z0-9_.-]*(?:=(?:{_PLAIN}*|"(?:{_PLAIN}| )*"))?')
 _QUOTES = {0x201C: '"', 0x201D: '"'}
-_HUGEPAGE_KEYS = ("hugepages", "hugepagesz", "default_hugepagesz")
 _MISSPELT_KEYS = {
     "transparent_hugepages": "transparent_hugepage",
     "transparent_huge_pages": "transparent_hugepage",
@@ -38,16 +33,6 @@ _VALUES = {
 }
 
 
-def key(arg: str) -> str:
-    """The kernel takes `-` for `_` in names."""
-    return arg.partition("=")[0].replace("-", "_")
-
-
-def family(arg: str) -> str:
-    """The key; but huge page arguments have meaning only in their order, so they are one family."""
-    return "hugepages" if key(arg) in _HUGEPAGE_KEYS else key(arg)
-
-
 def correction(arg: str) -> str | None:
     """What is wrong with an argument that the kernel would accept and ignore, if anything."""
     name, has_value, value = arg.partition("=")
@@ -69,22 +54,23 @@ def to_add(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
     for arg in _split("epyc_kernel_args", entries):
         if problem := correction(arg):
             raise EpycError(f"epyc_kernel_args has {arg}: {problem}")
-        owner = next((name for name, others in planned.items() if family(arg) in map(family, others)), None)
-        if owner and (arg not in planned[owner] or family(arg) == "hugepages"):
+        owner = next((name for name, others in planned.items() if label(arg) in map(label, others)), None)
+        if owner and (arg not in planned[owner] or label(arg) == "hugepages"):
             raise EpycError(
                 f"epyc_kernel_args has {arg}, but epyc_{owner} or the profile gives {' '.join(planned[owner])}; "
                 f"set epyc_{owner} instead, or set it to absent"
             )
-        if not owner and (arg not in args or family(arg) == "hugepages"):
+        if not owner and (arg not in args or label(arg) == "hugepages"):
             args.append(arg)
     return args
 
 
 def to_remove(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
     args = list(dict.fromkeys(_split("epyc_kernel_args_absent", entries)))
-    for arg in args:
+    # Where the first argument wins, taking other people's away is how ours comes to count.
+    for arg in (arg for arg in args if not yields_to_earlier(label(arg))):
         for name, others in planned.items():
-            if clash := [other for other in others if arg == other or ("=" not in arg and key(arg) == key(other))]:
+            if clash := [other for other in others if matches(other, [arg])]:
                 raise EpycError(f"epyc_kernel_args_absent has {arg}, but epyc_{name} or the profile adds {clash[0]}")
     return args
 
@@ -94,9 +80,9 @@ def _split(setting: str, entries: list[str]) -> list[str]:
     for entry in (entry.translate(_QUOTES) for entry in entries):
         if entry.count('"') % 2:
             raise EpycError(f"{setting} has {entry[:80]!r}, with an unclosed double quote")
-        args += _WORD.findall(entry)
+        args += split(entry)
     for arg in args:
-        if not _SAFE.fullmatch(arg):
+        if not SAFE.fullmatch(arg):
             raise EpycError(
                 f"{setting} has {arg[:80]!r}, which a boot loader's scripts could act on; an argument is name or "
                 'name=value, of letters, digits and _.,:/=+@%^![]- with any spaces inside "double quotes"'

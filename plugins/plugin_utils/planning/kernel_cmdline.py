@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils import sizes
+from ...module_utils.boot.line import MAX_BYTES, label
 from ...module_utils.change.record import Item
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
@@ -20,8 +21,6 @@ from .hugepages import Pool, Pools, hugepage_pools
 from .planner import Planner, RolePlan, Subject, decision
 from .reserved import reservation
 
-# The kernel's 2048 bytes, less the terminator.
-MAX_LINE = 2047
 _ORDER = ("thp", "numa_balancing", "hugepages", "mitigations", "max_cstate", "amd_pstate", "isolation", "reserved")
 _FREE_RANK = 100
 
@@ -48,16 +47,29 @@ def plan_kernel_cmdline(planner: Planner) -> RolePlan:
     if (planner.settings.get("max_cstate") or 0) >= 2 and planner.facts["cpu"]["is_epyc"]:
         planner.note("EPYC has only C1 and C2, so an epyc_max_cstate of 2 or more changes nothing; 1 removes C2.")
     plan |= _free(planner, {name: _args_of({name: subject}) for name, subject in plan.items()})
-    if (length := len(" ".join(_args_of(plan)).encode())) > MAX_LINE:
+    if (length := len(" ".join(_args_of(plan)).encode())) > MAX_BYTES:
         raise EpycError(
-            f"the planned kernel arguments take {length} bytes, and the kernel's whole line holds {MAX_LINE}; "
+            f"the planned kernel arguments take {length} bytes, and the kernel's whole line holds {MAX_BYTES}; "
             "shorten epyc_kernel_args, or use fewer of epyc_isolation's CPU lists"
         )
-    return plan
+    return plan | {"boot_loader": _boot_loader(planner, plan)}
 
 
 def kernel_args(planner: Planner) -> list[str]:
     return _args_of(plan_kernel_cmdline(planner))
+
+
+def _boot_loader(planner: Planner, plan: RolePlan) -> Subject | Keyword | None:
+    """It is recorded with the arguments, so that other plays and `ccx.epyc.reboot` need not be told again."""
+    chosen = planner.settings["boot_loader"]
+    if chosen is None:
+        return None
+    recorded = planner.facts["state"]["applied"].get("kernel_cmdline", {}).keys() - {"boot_loader"}
+    if chosen == "auto" or not (
+        recorded or any(isinstance(subject, Subject) and subject.items for subject in plan.values())
+    ):
+        return Keyword.ABSENT
+    return Subject([{"kind": "cmdline", "name": "linux", "loader": chosen}])
 
 
 def _args_of(plan: RolePlan) -> list[str]:
@@ -140,14 +152,14 @@ def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
     removed = free_args.to_remove(planner.settings.get("kernel_args_absent") or [], {**planned, "kernel_args": added})
     subjects: dict[str, list[Item]] = {}
     for position, arg in enumerate(added):
-        subjects.setdefault(f"kernel_args:{free_args.family(arg)}", []).extend(arguments([arg], _FREE_RANK + position))
+        subjects.setdefault(f"kernel_args:{label(arg)}", []).extend(arguments([arg], _FREE_RANK + position))
     for arg in removed:
         subjects[f"kernel_args_absent:{arg}"] = [{"kind": "cmdline", "name": "linux", "absent": arg}]
     # This call's word stands over what an earlier play said of the same argument.
     for setting, opposite in (("kernel_args", removed), ("kernel_args_absent", added)):
-        families = {free_args.family(arg) for arg in opposite}
+        families = {label(arg) for arg in opposite}
         earlier = (name for name in recorded if name.startswith(f"{setting}:"))
-        plan |= {name: Keyword.ABSENT for name in earlier if free_args.family(name.partition(":")[2]) in families}
+        plan |= {name: Keyword.ABSENT for name in earlier if label(name.partition(":")[2]) in families}
     for setting, args in (("kernel_args", added), ("kernel_args_absent", removed)):
         if args:
             planner.decide(setting, " ".join(args), planner.settings.source(setting))

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from ....module_utils.boot.detect import LOADERS, NONE
 from .. import kinds
 from ..setting import Setting
 
@@ -44,5 +45,12 @@ SETTINGS = (
         _ARGUMENTS,
         _ROLE,
         "Arguments to take away: `name` removes every value, `name=value` that one.",
+    ),
+    Setting(
+        "boot_loader",
+        kinds.choice("auto", *LOADERS, NONE),
+        _ROLE,
+        "The boot loader to edit, in place of the one detected. With `none`, the arguments are only reported.",
+        subject=False,
     ),
 )

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""GRUB on SUSE, and on Red Hat's family without BLS: /etc/default/grub, then `grub2-mkconfig`.
+
+`update-bootloader --add-option` keeps one value for each name, so it cannot give two huge page sizes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..errors import EpycError
+from ..host import Host
+from . import grub
+from .loader import Line
+from .rewrite import Read, SharedFileLoader
+from .shell import Shell
+from .sources import ShellVariable, Source
+
+_CONFIG = "/boot/grub2/grub.cfg"
+
+
+def find_config(host: Host) -> str:
+    """Up to RHEL 8, a UEFI host has its menu on the EFI partition; elsewhere the file there only points to /boot."""
+    on_esp = host.glob("/boot/efi/EFI/*/grub.cfg")
+    candidates = [*on_esp, _CONFIG] if host.exists("/sys/firmware/efi") else [_CONFIG, *on_esp]
+    return next((path for path in candidates if "### BEGIN" in host.head(path, 4096)), _CONFIG)
+
+
+def default_sources(host: Host, preferred: str) -> list[Source]:
+    shell = Shell().source(grub.DEFAULTS, host.read(grub.DEFAULTS) or "")
+    taker = grub.taker(shell, (grub.LINUX[0], preferred))
+    return [ShellVariable(grub.DEFAULTS, name == taker, name) for name in grub.LINUX]
+
+
+class Grub2(grub.GeneratedGrub, SharedFileLoader):
+    name = "grub2"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.config = find_config(host)
+
+    def generator(self) -> Sequence[str]:
+        return ("grub2-mkconfig", "-o", self.config)
+
+    def require_editable(self) -> None:
+        if not self.host.exists(grub.DEFAULTS):
+            raise EpycError(f"{grub.DEFAULTS} is missing, and without it grub2-mkconfig would drop today's arguments")
+        self.require_generated_default()
+
+    def sources(self) -> list[Source]:
+        return default_sources(self.host, grub.LINUX[1])
+
+    def lines_from(self, read: Read) -> list[Line]:
+        return [self.line_from(Shell().source(grub.DEFAULTS, read(grub.DEFAULTS) or ""), self.variables)]

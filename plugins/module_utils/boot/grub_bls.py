@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""GRUB with BLS entries on Red Hat's family: `$kernelopts` on 8, literal options on 9 and 10.
+
+We edit the files that grubby edits, without it. It changes rescue entries, drops other values of a name that it adds,
+breaks values with spaces, and can overwrite GRUB_CMDLINE_LINUX_DEFAULT.
+"""
+
+from __future__ import annotations
+
+import posixpath
+
+from ..errors import EpycError
+from ..host import Host
+from . import bls, grub, grub2, grubenv
+from .loader import Entry, Line, grub_overhead
+from .rewrite import Read, SharedFileLoader
+from .shell import Shell
+from .sources import CmdlineFile, EnvironmentVariable, Options, Source
+
+_KERNELOPTS = "kernelopts"
+
+
+class BlsGrub(SharedFileLoader):
+    name = "grub-bls"
+    folder = "/boot/loader/entries"
+    template = bls.KERNEL_CMDLINE
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.config = grub2.find_config(host)
+        self.grubenv = host.resolve(f"{posixpath.dirname(self.config)}/grubenv")
+
+    def entries(self) -> list[Entry]:
+        return self._entries(self.host.read)
+
+    def require_editable(self) -> None:
+        entries = self.entries()
+        bls.require_entries(entries, self.folder)
+        if any(map(_uses_kernelopts, entries)) and _KERNELOPTS not in grubenv.parse(self.host.read(self.grubenv)):
+            raise EpycError(
+                f"the entries use $kernelopts, which {self.grubenv} lacks; run `grub2-mkconfig -o {self.config}` first"
+            )
+
+    def sources(self) -> list[Source]:
+        entries = self.entries()
+        # grub2-mkconfig renews the other places from this file. It goes first, because the kernel's install script
+        # runs grub2-mkconfig when /etc/kernel/cmdline is the older of the two.
+        found = grub2.default_sources(self.host, grub.LINUX[0]) if self.host.exists(grub.DEFAULTS) else []
+        if self.host.exists(self.template) or (entries and not any(map(_uses_kernelopts, entries))):
+            found.append(CmdlineFile(self.template))
+        if _KERNELOPTS in grubenv.parse(self.host.read(self.grubenv)):
+            found.append(EnvironmentVariable(self.grubenv, True, _KERNELOPTS))
+        return found + [Options(entry.path, not _uses_kernelopts(entry)) for entry in reversed(entries)]
+
+    def seed(self, without_ours: Read) -> str:
+        return bls.template_seed(self.host, self.default_entry(), without_ours)
+
+    def lines_from(self, read: Read) -> list[Line]:
+        entries = self._entries(read)
+        found = [*entries, *bls.template_line(entries, read)]
+        if (defaults := read(grub.DEFAULTS)) is not None:
+            shell = Shell().source(grub.DEFAULTS, defaults)
+            found.append(grub.line_of(shell, grub.LINUX, grubenv.parse(read(self.grubenv)), self.grubenv))
+        return found
+
+    def _entries(self, read: Read) -> list[Entry]:
+        variables = grubenv.parse(read(self.grubenv))
+        entries = bls.read_entries(self.host, [self.folder], read)
+        for entry in entries:
+            shared = grubenv.expand([word for word in entry.args if grubenv.reference(word)], variables)
+            entry.origins = dict.fromkeys(set(shared) - set(entry.args), self.grubenv)
+            entry.args, entry.overhead = grubenv.expand(entry.args, variables), grub_overhead(entry.kernel)
+            entry.initrds = grubenv.expand(entry.initrds, variables)
+        saved = variables.get("saved_entry")
+        named = (entry for index, entry in enumerate(entries) if saved in (entry.id, entry.title, str(index)))
+        return bls.default_first(bls.of_this_system(self.host, entries), next(named, None))
+
+
+def _uses_kernelopts(entry: Entry) -> bool:
+    return _KERNELOPTS in map(grubenv.reference, Options(entry.path).words(entry.text))

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""systemd-boot on Proxmox: the first line of /etc/kernel/cmdline, then `proxmox-boot-tool refresh`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..errors import EpycError
+from . import bls, line
+from .loader import Entry, Line
+from .rewrite import Read, SharedFileLoader
+from .sources import FirstLine, Source
+
+PARTITIONS = "/etc/kernel/proxmox-boot-uuids"
+# Proxmox keeps its EFI partitions unmounted. This mount is in a namespace of its own, and ends with the command.
+_SHOW_ENTRIES = '{ mount -o ro "$1" /mnt || mount "$1" /mnt; } && tail -v -n +1 /mnt/loader/entries/proxmox-*.conf'
+# `initrd=\\EFI\\proxmox\\VERSION\\initrd.img-VERSION`
+_OVERHEAD = 80
+
+
+class Proxmox(SharedFileLoader):
+    name = "proxmox"
+
+    def generator(self) -> Sequence[str]:
+        return ("proxmox-boot-tool", "refresh")
+
+    def entries(self) -> list[Entry]:
+        """From every partition that is there. The tool skips a failed disk's too."""
+        found = []
+        for uuid in (self.host.value(PARTITIONS) or "").split():
+            done = self.host.query(["unshare", "--mount", "sh", "-c", _SHOW_ENTRIES, "sh", f"/dev/disk/by-uuid/{uuid}"])
+            parts = re.split(r"^==> /mnt(.*) <==\n", done.out if done else "", flags=re.MULTILINE)
+            found += bls.newest_first(
+                [bls.parse(f"{uuid}:{path}", text) for path, text in zip(parts[1::2], parts[2::2])]
+            )
+        return found
+
+    def require_editable(self) -> None:
+        if not line.labelled(self.lines()[0].args, "root"):
+            raise EpycError(
+                f"the first line of {bls.KERNEL_CMDLINE} has no root=, and proxmox-boot-tool reads no other; "
+                "put the whole command line there, then run again"
+            )
+
+    def sources(self) -> list[Source]:
+        return [FirstLine(bls.KERNEL_CMDLINE)]
+
+    def lines_from(self, read: Read) -> list[Line]:
+        source = FirstLine(bls.KERNEL_CMDLINE)
+        return [Line(source.path, source.words(read(source.path) or ""), _OVERHEAD)]

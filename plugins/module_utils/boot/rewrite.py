@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Puts our arguments into shared files, and takes them out again.
+
+Each run starts from a file as it would be without us. While the file is as we wrote it, that is the recorded
+original, byte for byte. Once someone else has edited it, it is their version with our marks undone.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict
+
+from . import line, precedence
+from .line import Edit
+from .loader import Line, Loader, Notes, Plan
+from .sources import Source
+
+Read = Callable[[str], "str | None"]
+
+
+class Marks(TypedDict):
+    """What we did to one source."""
+
+    added: list[str]
+    # Each with its position and the word before it.
+    removed: list[Any]
+
+
+def apply(source: Source, text: str, edit: Edit) -> tuple[str, Marks]:
+    words = line.for_kernel(source.words(text))
+    unwanted = [index for index, word in enumerate(words) if line.matches(word, edit.remove)]
+    for index in reversed(unwanted):
+        text = source.delete(text, index)
+    added = list(precedence.still_needed(words, edit).add) if source.takes_ours else []
+    if added:
+        text = source.insert(text, len(line.for_kernel(source.words(text))), added)
+    return text, Marks(
+        added=added, removed=[[index, words[index - 1] if index else "", words[index]] for index in unwanted]
+    )
+
+
+def undo(source: Source, text: str, marks: Marks) -> str:
+    for arg in map(line.plain, reversed(marks["added"])):
+        found = [index for index, word in enumerate(line.for_kernel(source.words(text))) if line.plain(word) == arg]
+        if found:
+            text = source.delete(text, found[-1])
+    back_already = source.words(text)
+    for position, anchor, arg in marks["removed"]:
+        if arg not in line.for_kernel(back_already):
+            words = line.for_kernel(source.words(text))
+            places = [index + 1 for index, word in enumerate(words) if word == anchor] or [min(position, len(words))]
+            text = source.insert(text, min(places, key=lambda place: abs(place - position)), [arg])
+    return text
+
+
+def either(old: Marks | None, new: Marks) -> Marks:
+    """The marks to undo in a source that may hold the old or the new."""
+    if old is None:
+        return new
+    return Marks(
+        added=old["added"] + [arg for arg in new["added"] if arg not in old["added"]],
+        removed=sorted(old["removed"] + [mark for mark in new["removed"] if mark not in old["removed"]]),
+    )
+
+
+class SharedFileLoader(Loader):
+    """A loader whose line lives in files that other tools and people edit too."""
+
+    # The file that new kernels' entries are copied from, our arguments included.
+    template = ""
+
+    def sources(self) -> list[Source]:
+        """In the order of writing."""
+        raise NotImplementedError
+
+    def lines_from(self, read: Read) -> list[Line]:
+        raise NotImplementedError
+
+    def seed(self, without_ours: Read) -> str:
+        """What to start from where a source's file does not exist."""
+        return ""
+
+    def require_editable(self) -> None:
+        """Refuse a host on which arguments would not arrive."""
+
+    def lines(self) -> list[Line]:
+        return self.lines_from(self.host.read)
+
+    def plan(self, edit: Edit, notes: Notes) -> Plan:
+        if edit != Edit():
+            self.require_editable()
+        by_path: dict[str, list[Source]] = {}
+        for source in self.sources():
+            by_path.setdefault(source.path, []).append(source)
+        originals = {path: self._without_ours(sources, notes) for path, sources in by_path.items()}
+        plan = Plan([])
+        for path, sources in by_path.items():
+            old, current = notes.get(path, {}), self.host.read(path)
+            note: Notes = {"original": originals[path], "marks": {}}
+            text = originals[path]
+            if text is None and edit != Edit():
+                text = note["seed"] = old.get("seed") or self.seed(originals.get)
+            for source in sources if text is not None else ():
+                text, note["marks"][source.variable] = apply(source, text or "", edit)
+            if current and text and old.get("marks") == note["marks"] and _is_as_good(sources, current, text, edit):
+                text = current
+            plan.files[path], plan.notes[path] = text, {**note, "written": [_digest(text)]}
+            marks = {name: either(self._marks(sources[0], notes).get(name), new) for name, new in note["marks"].items()}
+            plan.interim_notes[path] = {**note, "marks": marks, "written": [_digest(current), _digest(text)]}
+        plan.lines = self.lines_from(lambda path: plan.files[path] if path in plan.files else self.host.read(path))
+        return plan
+
+    def _marks(self, source: Source, notes: Notes) -> dict[str, Marks]:
+        is_new_entry = source.path not in notes and source.takes_ours
+        marks: dict[str, Marks] = notes.get(self.template if is_new_entry else source.path, {}).get("marks", {})
+        return marks
+
+    def _without_ours(self, sources: Sequence[Source], notes: Notes) -> str | None:
+        text, note = self.host.read(sources[0].path), notes.get(sources[0].path)
+        if note and (_digest(text) in note["written"] or text == note["original"]):
+            original: str | None = note["original"]
+            return original
+        marks = self._marks(sources[0], notes)
+        for source in reversed(sources):
+            if text is not None and source.variable in marks:
+                text = undo(source, text, marks[source.variable])
+        return text
+
+
+def _is_as_good(sources: Sequence[Source], current: str, planned: str, edit: Edit) -> bool:
+    """Whether someone has only put arguments after ours, which is no reason to write the file again."""
+    now, then = ([word for source in sources for word in source.words(text)] for text in (current, planned))
+    return sorted(now) == sorted(then) and precedence.unmet(now, edit) == precedence.unmet(then, edit)
+
+
+def _digest(text: str | None) -> str:
+    return "" if text is None else hashlib.sha256(text.encode("utf-8", "surrogateescape")).hexdigest()

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""systemd-boot and grub2-bls on SUSE: /etc/kernel/cmdline, then `sdbootutil update-all-entries`.
+
+The tool must write the entries, because it also renews the TPM's predictions that unlock an encrypted root.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..errors import EpycError
+from . import bls, line
+from .loader import Entry, Line
+from .rewrite import Read
+from .sources import CmdlineFile, Source
+from .systemd_boot import SystemdBoot
+
+
+class Sdbootutil(SystemdBoot):
+    name = "sdbootutil"
+
+    def generator(self) -> Sequence[str]:
+        return ("sdbootutil", "update-all-entries")
+
+    def entries(self) -> list[Entry]:
+        """Those of the running snapshot. The others are the way back, and the tool leaves them alone."""
+        entries = super().entries()
+        running = line.labelled(line.split(self.host.value("/proc/cmdline") or ""), "rootflags")
+        return [entry for entry in entries if line.labelled(entry.args, "rootflags") == running] or entries
+
+    def require_editable(self) -> None:
+        super().require_editable()
+        if not any(map(self.host.exists, (self.template, bls.VENDOR_CMDLINE))):
+            # The tool would fall back on the running line, and so bring our arguments back after a revert.
+            raise EpycError(f"{self.template} is missing; create it with the line that this host boots, then run again")
+
+    def sources(self) -> list[Source]:
+        return [CmdlineFile(self.template)]
+
+    def seed(self, without_ours: Read) -> str:
+        return self.host.read(bls.VENDOR_CMDLINE) or ""
+
+    def lines_from(self, read: Read) -> list[Line]:
+        first = self.template if read(self.template) is not None else bls.VENDOR_CMDLINE
+        found = Line(self.template, [], max((entry.overhead for entry in self.entries()), default=0))
+        for path in (first, *self.host.glob("/etc/kernel/cmdline.d/[!.]*")):
+            words = CmdlineFile(path).words(read(path) or "")
+            found.args += words
+            found.origins.update(dict.fromkeys(words, path))
+        return [found]

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""systemd-boot: the entries of installed kernels, and /etc/kernel/cmdline, which `kernel-install` gives to later ones.
+
+The entries are edited in place. `kernel-install add` would also rebuild each initrd, and drop edits made by hand.
+"""
+
+from __future__ import annotations
+
+import fnmatch
+import posixpath
+import re
+
+from ..errors import EpycError
+from . import bls, efi
+from .loader import Entry, Line
+from .rewrite import Read, SharedFileLoader
+from .sources import CmdlineFile, Options, Source
+
+PARTITIONS = ("/efi", "/boot", "/boot/efi")
+
+
+class SystemdBoot(SharedFileLoader):
+    name = "systemd-boot"
+    template = bls.KERNEL_CMDLINE
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.default_entry().path)
+
+    def entries(self) -> list[Entry]:
+        return self._entries(self.host.read)
+
+    def require_editable(self) -> None:
+        entries = self.entries()
+        images = [path for partition in PARTITIONS for path in self.host.glob(f"{partition}/EFI/Linux/*.efi")]
+        if efi.loader_variable(self.host, "StubInfo") or (images and not entries):
+            raise EpycError(
+                "this host boots a unified kernel image, whose line is built into it; build the planned arguments "
+                "into the image, and set epyc_boot_loader to none"
+            )
+        bls.require_entries(entries, f"loader/entries under {', '.join(PARTITIONS)}")
+
+    def sources(self) -> list[Source]:
+        entries = self.entries()
+        template: list[Source] = [CmdlineFile(self.template)] if entries or self.host.exists(self.template) else []
+        return template + [Options(entry.path) for entry in reversed(entries)]
+
+    def seed(self, without_ours: Read) -> str:
+        return bls.template_seed(self.host, self.default_entry(), without_ours)
+
+    def lines_from(self, read: Read) -> list[Line]:
+        entries = self._entries(read)
+        return [*entries, *bls.template_line(entries, read)]
+
+    def _entries(self, read: Read) -> list[Entry]:
+        folders = [f"{partition}/loader/entries" for partition in PARTITIONS]
+        entries = bls.of_this_system(self.host, bls.read_entries(self.host, folders, read))
+        pattern = self._default_pattern()
+        return bls.default_first(entries, next((entry for entry in entries if _is_named(entry, pattern)), None))
+
+    def _default_pattern(self) -> str:
+        files = (self.host.read(f"{partition}/loader/loader.conf") or "" for partition in PARTITIONS)
+        configured = "".join([value for text in files for value in bls.values(text, "default")][-1:])
+        pattern = efi.loader_variable(self.host, "LoaderEntryDefault") or configured
+        return efi.loader_variable(self.host, "LoaderEntryLastBooted") if pattern == "@saved" else pattern
+
+
+def _is_named(entry: Entry, pattern: str) -> bool:
+    # Boot counting adds `+3-1` to the file's name, and that is no part of the id.
+    name = re.sub(r"\+[0-9]+(-[0-9]+)?$", "", entry.id).lower()
+    return any(fnmatch.fnmatchcase(form, pattern.lower()) for form in (name, f"{name}.conf"))

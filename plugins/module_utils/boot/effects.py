@@ -178,9 +178,6 @@ def _mitigations(host: Host, wanted: str) -> str | None:
     state = _attribute(host, f"{_CPU}/vulnerabilities/spectre_v2")
     if wanted == "off" and state.startswith("Mitigation"):
         return "Spectre v2 is still mitigated; this kernel lacks the argument, or spectre_v2= overrides it"
-    overridden = {"nospectre_v2", "spectre_v2"} & set(map(line.key, line.split(host.value("/proc/cmdline") or "")))
-    if wanted != "off" and state.startswith("Vulnerable") and overridden:
-        return f"Spectre v2 is not mitigated; {min(overridden)} overrides it"
     return None
 
 
@@ -189,7 +186,7 @@ def _nosmt(host: Host, _: str) -> str | None:
 
 
 def _other(host: Host, arg: str) -> str | None:
-    """A module's parameter shows under /sys/module. The kernel hands a `name=value` that it does not know to init."""
+    """A module's parameter shows under /sys/module. Of any other argument, the kernel tells only if it is unknown."""
     name, wanted = line.key(arg), line.value(arg)
     module, dot, parameter = name.partition(".")
     if dot:
@@ -200,9 +197,16 @@ def _other(host: Host, arg: str) -> str | None:
         # Numbers and words may be shown in another form than they were given in.
         is_other = found in ("Y", "N") and switches[1] is not None and switches[0] != switches[1]
         return f"/sys/module/{module}/parameters/{parameter} is {found}" if is_other else None
-    if (near := _near_miss(name)) and arg in _attribute(host, "/proc/1/environ").split("\0"):
+    if (near := _near_miss(name)) and arg in _unknown_to_kernel(host):
         return f"the kernel does not know {name}, and passed it to init; did you mean {near}?"
     return None
+
+
+def _unknown_to_kernel(host: Host) -> list[str]:
+    """Init's environment has the `name=value` ones for good. The log, from Linux 5.14, has all until it wraps."""
+    log = host.query(["dmesg"])
+    logged = re.findall(r'Unknown kernel command line parameters "(.*)"', log.out if log else "")
+    return [*(host.value("/proc/1/environ") or "").split("\0"), *" ".join(logged).split()]
 
 
 def _near_miss(name: str) -> str | None:

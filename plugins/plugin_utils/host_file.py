@@ -59,8 +59,17 @@ def write(
             write_text(folder / name, text)
         sections["files"] = sorted(files)
     facts = {name: value for name, value in facts.items() if name != "stamp"}
-    data = {**old, "format": FORMAT, "host": host, "facts": facts, "plan": plan, **sections}
-    write_text(path, json.dumps(data, indent=1) + "\n")
+    return _save(path, host, {**old, "facts": facts, "plan": plan, **sections})
+
+
+def amend(report_dir: Path, host: str, **sections: Any) -> Path:
+    """Replace the given sections alone, as for a host that gave no facts."""
+    path = path_of(report_dir, host)
+    return _save(path, host, {**read(path), **sections})
+
+
+def _save(path: Path, host: str, data: Mapping[str, Any]) -> Path:
+    write_text(path, json.dumps({**data, "format": FORMAT, "host": host}, indent=1) + "\n")
     return path
 
 

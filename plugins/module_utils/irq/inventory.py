@@ -71,9 +71,13 @@ def actions(host: Host, number: int) -> list[str]:
 
 def is_managed(host: Host, irq: Irq) -> bool:
     """Whether the kernel alone decides where this IRQ goes."""
-    names = actions(host, irq.number)
+    return has_managed_name(host, irq.number) or host.is_fixed_irq(affinity_path(irq))
+
+
+def has_managed_name(host: Host, number: int) -> bool:
+    names = actions(host, number)
     # A drive with a single vector shares it between the admin queue and I/O, and that one can move.
-    return (bool(names) and all(map(_MANAGED_ACTION.fullmatch, names))) or host.is_fixed_irq(affinity_path(irq))
+    return bool(names) and all(map(_MANAGED_ACTION.fullmatch, names))
 
 
 def _queues(host: Host, numbers: list[int]) -> list[int]:

@@ -89,12 +89,17 @@ def _default_hugepage_kb(host: Host) -> int:
     return int(match[1]) if match else 2048
 
 
-def _is_pinned(host: Host, pid: str, smp: str) -> bool:
-    """Whether the guest has at most a core for each vCPU: by libvirt's `vcpupin`, or by Proxmox's `affinity`."""
+def vcpu_affinity(host: Host, pid: str) -> tuple[int, cpuset.CpuSet]:
+    """How many threads are named as vCPUs, and the CPUs that they may use; the process's CPUs if none is."""
     threads = (f"{pid}/task/{tid}" for tid in host.listdir(f"/proc/{pid}/task"))
     vcpus = [thread for thread in threads if (host.value(f"/proc/{thread}/comm") or "").startswith("CPU ")]
-    allowed = {cpu for task in vcpus or [pid] for cpu in cgroups.affinity(host, task) or ()}
-    count = len(vcpus) or (int(smp) if smp.isdecimal() else 1)
+    return len(vcpus), frozenset(cpu for task in vcpus or [pid] for cpu in cgroups.affinity(host, task) or ())
+
+
+def _is_pinned(host: Host, pid: str, smp: str) -> bool:
+    """Whether the guest has at most a core for each vCPU: by libvirt's `vcpupin`, or by Proxmox's `affinity`."""
+    vcpus, allowed = vcpu_affinity(host, pid)
+    count = vcpus or (int(smp) if smp.isdecimal() else 1)
     online, isolated = (
         cpuset.parse(host.value(f"/sys/devices/system/cpu/{name}") or "") for name in ("online", "isolated")
     )

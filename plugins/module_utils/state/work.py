@@ -4,13 +4,17 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
-from .. import systemd
+from .. import cpuset, systemd
+from ..cpuset import CpuSet
+from ..errors import EpycError
 from ..host import Host
+from ..resources import confinement
 from . import kubelet
 from .model import Guest, Work
-from .qemu import read_guest
+from .qemu import read_guest, vcpu_affinity
 
 
 class _Signs(NamedTuple):
@@ -49,8 +53,7 @@ _IN_HOST_SLICE = re.compile(r"^0::/(?:system|user)\.slice/", re.MULTILINE)
 def read_work(host: Host) -> Work:
     running = _processes(host)
     present = [name for name, signs in _SOFTWARE.items() if _is_present(host, signs, running)]
-    emulators = [pid for name, pids in running.items() if name.startswith(("qemu", "kvm")) for pid in pids]
-    guests = {pid: guest for pid in emulators if (guest := read_guest(host, pid, _argv(host, pid)))}
+    guests = _guests(host, running)
     steps = (_JOB_STEP.match(" ".join(_argv(host, pid))) for pid in running.get("slurmstepd", []))
     kubelet_argv = [word for pid in running.get("kubelet", [])[:1] for word in _argv(host, pid)]
     beneath = [f"the guest {guest['name']}" for pid, guest in guests.items() if _is_in_host_slice(host, pid)]
@@ -62,8 +65,19 @@ def read_work(host: Host) -> Work:
         jobs=len({step[1] for step in steps if step}),
         pods=kubelet.count_pods(host),
         beneath_slices=sorted(beneath),
+        pinned_services=_pinned_services(host),
         kubelet_reserved=kubelet.reserved_cpus(host, kubelet_argv),
     )
+
+
+def pinned_guest_cpus(host: Host) -> dict[str, CpuSet]:
+    guests = _guests(host, _processes(host))
+    return {guest["name"]: vcpu_affinity(host, pid)[1] for pid, guest in guests.items() if guest["pinned"]}
+
+
+def _guests(host: Host, running: dict[str, list[str]]) -> dict[str, Guest]:
+    emulators = [pid for name, pids in running.items() if name.startswith(("qemu", "kvm")) for pid in pids]
+    return {pid: guest for pid in emulators if (guest := read_guest(host, pid, _argv(host, pid)))}
 
 
 def _processes(host: Host) -> dict[str, list[str]]:
@@ -90,6 +104,25 @@ def _argv(host: Host, pid: str) -> list[str]:
 
 def _is_in_host_slice(host: Host, pid: str) -> bool:
     return bool(_IN_HOST_SLICE.search(host.value(f"/proc/{pid}/cgroup") or ""))
+
+
+def _pinned_services(host: Host) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for path in host.glob(f"{systemd.UNIT_DIR}/*.service") + host.glob(f"{systemd.UNIT_DIR}/*.service.d/*.conf"):
+        unit = path.removeprefix(f"{systemd.UNIT_DIR}/").partition("/")[0].removesuffix(".d")
+        if path != confinement.drop_in(unit):
+            texts[unit] = f"{texts.get(unit, '')}\n{host.value(path) or ''}"
+    pinned = {}
+    for unit, text in texts.items():
+        slices = re.findall(r"^\s*Slice\s*=\s*(\S+)", text, re.MULTILINE) or ["system.slice"]
+        lists: list[str] = []
+        for listed in re.findall(r"^\s*(?:CPUAffinity|AllowedCPUs)[ \t]*=(.*)", text, re.MULTILINE):
+            lists = [*lists, listed] if listed.strip() else []
+        if lists and slices[-1].startswith(("system.", "system-")):
+            # `numa` and specifiers are no CPU lists.
+            with suppress(EpycError):
+                pinned[unit] = cpuset.to_list(cpuset.parse(lists))
+    return pinned
 
 
 def _xen_domains(host: Host) -> list[Guest]:

@@ -43,6 +43,7 @@ class Work(TypedDict):
     jobs: int  # running Slurm jobs
     pods: int
     beneath_slices: list[str]  # running guests and Podman containers in system.slice or user.slice
+    pinned_services: dict[str, str]  # the CPUs that an administrator gave services in system.slice
     kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods
 
 
@@ -72,9 +73,17 @@ class Applied(TypedDict):
     stale: bool  # planned for another layout
 
 
+class Trial(TypedDict):
+    """A wanted command line that is not the default."""
+
+    phase: str  # held, armed (for the next boot), running or failed
+    detail: str
+
+
 class RecordSummary(TypedDict):
     applied: dict[str, dict[str, Applied]]  # by role and subject
     pending: dict[str, str]  # what waits for a reboot, and why
+    trial: Trial | None
 
 
 class State(RecordSummary):

@@ -7,10 +7,11 @@ from typing import Any
 
 from ...module_utils.cgroups import HOST_SLICES, WORKLOAD_SLICE
 from ...module_utils.change.record import Item
-from ...module_utils.cpuset import CpuSet, to_list
+from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.resources.confinement import AFFINITY, CPUSET
 from ..settings.setting import Keyword
+from ..workloads.services import plan_services
 from .housekeeping import crowding_risk
 from .planner import Planner, Subject
 from .reserved import reservation
@@ -75,7 +76,7 @@ def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
     if settings.is_explicit("confine"):
         if mode == "slices" and trapped and has_cpusets(planner):
             raise EpycError(
-                f"epyc_confine is slices, which would trap {trapped} on the reserved cores, since they run beneath "
+                f"epyc_confine is slices, which would trap {trapped} on the reserved cores, beneath "
                 "system.slice or user.slice; set epyc_confine: services"
             )
         return mode, source
@@ -93,11 +94,32 @@ def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
 def _trapped(planner: Planner) -> str:
     work = planner.facts["state"]["work"]
     kinds = [text for name, text in _BENEATH_SLICES.items() if name in work["present"]]
-    return " and ".join(kinds + work["beneath_slices"][:3])
+    reserved, bound = reservation(planner).reserved, _bound(planner)
+    # One whose CPUs all lie outside its slice's would no longer start.
+    named = [
+        f"{unit} (pinned to {cpus})"
+        for unit, cpus in work["pinned_services"].items()
+        if unit not in bound and not parse(cpus) <= reserved
+    ]
+    if (planner.memo("reserved_cores", "confine") or {}).get("mode") != "slices":
+        named += work["beneath_slices"]
+    elif passing := " and ".join(work["beneath_slices"][:3]):
+        # What someone starts for an hour must not change the plan.
+        planner.note(f"The reserved cores also hold {passing}; start such work with epyc-run.")
+    return " and ".join(kinds + named[:3])
+
+
+def _bound(planner: Planner) -> set[str]:
+    """The services that the role `workloads` puts on the workload CPUs."""
+    planned = {unit for unit, subject in plan_services(planner).items() if subject is not Keyword.ABSENT}
+    is_left_alone = planner.settings["services"] is not Keyword.ABSENT and not planner.prunes
+    return planned.union(planner.facts["state"]["applied"].get("workloads", {}) if is_left_alone else ())
 
 
 def _services(planner: Planner, listed: Any) -> Item:
-    units = planner.settings["confine_services"] if listed is None else listed
+    skipped = _bound(planner).union(planner.facts["state"]["work"]["pinned_services"] if listed is None else ())
+    asked = planner.settings["confine_services"] if listed is None else listed
+    units = [unit for unit in asked if unit not in skipped]
     launchers = [unit for unit in units if unit.removesuffix(".service") in _LAUNCHERS]
     if launchers and not has_cpusets(planner):
         raise EpycError(

@@ -7,6 +7,7 @@ kind of item and whatever the tool is configured to write, and leaves the rest o
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,10 +21,12 @@ from ...module_utils.systemd import UNIT_DIR
 from ..settings.setting import Keyword
 from . import items
 from .planner import Planner, RolePlan, Subject
+from .reserved import reservation
 
 LIVE_ROLES = ("memory", "cpupower", "irq_affinity", "reserved_cores")
 _REAPPLY = "epyc-reapply.service"
 _PROFILE = "epyc"
+_PARTITIONING = re.compile("cpu-partitioning|realtime")
 _OWN_SUBJECTS = {"neighbours", "tuned", "disable_neighbours"}
 _LIVE_KINDS = ("knob", "mask", "hugepages", "cpufreq", "idle", "irq", "steering")
 
@@ -136,6 +139,11 @@ def _explain(planner: Planner, rivals: list[str]) -> None:
         if name == "tuned" and tuned:
             reason = f"its profile {tuned['profile'] or '(none)'} stays, and our values are applied after it"
             planner.decide("tuned", "coexist", f"{planner.settings.source('tuned')}: {reason}")
+            if _PARTITIONING.search(tuned["profile"] or "") and reservation(planner).reserved:
+                planner.note(
+                    f"tuned's profile {tuned['profile']} partitions CPUs too, and its process affinity and kernel "
+                    f"arguments stay in force; {habit.remedy}, and epyc_reserved: none leaves CPUs to it."
+                )
             if obstacle := _post_load_obstacle(tuned):
                 planner.note(f"{obstacle}, so after `tuned-adm profile` our values return only when tuned restarts.")
         else:

@@ -214,3 +214,9 @@ def test_verify_names_a_cleared_post_loaded_profile(tuned):
     tuned.write(POST_LOADED, "")
     drift = tuned.verify(boost=False).having("drift")
     assert {name: (one["wanted"], one["found"]) for name, one in drift.items()} == {POST_LOADED: ("epyc", "none")}
+
+
+def test_a_tuned_profile_that_partitions_cpus_too_is_named(tuned):
+    tuned.write("/etc/tuned/active_profile", "cpu-partitioning\n")
+    assert any("epyc_tuned: takeover" in note for note in tuned.plan(profile="latency")["notes"])
+    assert not any("tuned" in note for note in tuned.plan(profile="database")["notes"])

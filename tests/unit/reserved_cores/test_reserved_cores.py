@@ -137,6 +137,37 @@ def test_a_guest_in_a_login_session_keeps_its_cpus():
         confine_decision({"beneath_slices": ["the guest scratch"]}, **CONFINED)
 
 
+def test_work_that_starts_under_the_confinement_does_not_change_the_plan(host):
+    host.role(ROLE, **CONFINED)
+    for name, text in {"comm": "conmon", "cgroup": "0::/user.slice/session-4.scope"}.items():
+        host.write(f"/proc/900/{name}", text)
+    assert not host.role(ROLE, **CONFINED).changed
+    assert any("Podman's containers" in note for note in host.plan(**CONFINED)["notes"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_trapped"),
+    [
+        ("CPUAffinity=4 5", True),
+        ("AllowedCPUs = 0-7", True),
+        ("CPUAffinity=0", False),
+        ("CPUAffinity=4\nCPUAffinity=", False),
+        ("#CPUAffinity=4", False),
+        ("CPUAffinity=numa", False),
+        ("CPUAffinity=4\nSlice=workload.slice", False),
+    ],
+)
+def test_a_service_that_is_pinned_to_workload_cpus_keeps_them(host, lines, is_trapped):
+    host.write("/etc/systemd/system/db.service.d/override.conf", f"[Service]\n{lines}\n")
+    host.role(ROLE, profile="latency")
+    assert ("system.slice" not in confined(host)) is is_trapped
+
+
+def test_a_service_that_the_role_workloads_binds_is_not_confined(host):
+    host.role(ROLE, reserved="auto", confine_services="cron ssh", services=[{"name": "cron", "nodes": 0}])
+    assert confined(host) == ["ssh.service", "workload.slice"]
+
+
 @pytest.mark.parametrize("name", ["libvirt", "proxmox", "kubelet", "podman"])
 def test_workloads_in_slices_of_their_own_allow_confinement(name):
     assert confine_decision({"present": [name]}, profile="latency") == ("slices", "profile latency")

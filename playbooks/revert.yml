@@ -15,3 +15,25 @@
     - name: Show what waits for a reboot
       ansible.builtin.debug:
         msg: "{{ __epyc_revert.pending if epyc_reboot_required else 'No reboot is needed.' }}"
+
+    - name: Queue the host for its reboot
+      ansible.builtin.group_by:
+        key: epyc_revert_reboots
+      changed_when: false
+      when: ansible_facts.epyc_reboot_request.due
+
+- name: Reboot the hosts that need it, if asked, until one fails
+  hosts: "{{ 'epyc_revert_reboots' if 'epyc_revert_reboots' in groups | default({}) else '!all' }}"
+  gather_facts: false
+  become: "{{ epyc_sysroot | default('/', true) == '/' }}"
+  serial: 1
+  vars:
+    __epyc_rollout: revert
+    __epyc_reboot_asked: "{{ ansible_facts.epyc_reboot_request.asked }}"
+    # In check mode the host does not know what would be waiting.
+    __epyc_reboot_reasons: "{{ __epyc_revert.pending if ansible_check_mode else {} }}"
+  tasks:
+    - name: Reboot
+      ansible.builtin.import_role:
+        name: ccx.epyc.reboot
+        rolespec_validate: false

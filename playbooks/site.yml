@@ -42,8 +42,38 @@
         rolespec_validate: false
       tags: reserved_cores
 
+    - name: Guests
+      ansible.builtin.import_role:
+        name: ccx.epyc.guests
+        rolespec_validate: false
+      tags: guests
+
     - name: Launch settings and bound services
       ansible.builtin.import_role:
         name: ccx.epyc.workloads
         rolespec_validate: false
       tags: workloads
+
+    - name: Queue the host for its reboot
+      ansible.builtin.group_by:
+        key: epyc_site_reboots
+      changed_when: false
+      when: ansible_facts.epyc_reboot_request.due | default(false)
+      tags: [always, reboot]
+
+- name: Reboot the hosts that need it, if asked, until one fails
+  hosts: "{{ 'epyc_site_reboots' if 'epyc_site_reboots' in groups | default({}) else '!all' }}"
+  gather_facts: false
+  become: "{{ epyc_sysroot | default('/', true) == '/' }}"
+  serial: 1
+  vars:
+    __epyc_rollout: site
+    __epyc_reboot_asked: "{{ ansible_facts.epyc_reboot_request.asked }}"
+    # In check mode the host does not know what would be waiting.
+    __epyc_reboot_reasons: "{{ ansible_facts.epyc.state.pending if ansible_check_mode else {} }}"
+  tasks:
+    - name: Reboot
+      ansible.builtin.import_role:
+        name: ccx.epyc.reboot
+        rolespec_validate: false
+      tags: [always, reboot]

@@ -13,7 +13,10 @@ from ..plugin_utils.target import Result, Target
 class ActionModule(EpycAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {"roles": {"type": "list", "elements": "str", "choices": list(HOST_ROLES)}}
     # A mistake in the settings that tuned the host must not stand in the way of undoing them.
-    SETTINGS = ("sysroot", "revert_roles")
+    SETTINGS = ("sysroot", "revert_roles", "reboot")
 
     def act(self, target: Target, args: dict[str, Any]) -> Result:
-        return target.revert([str(role) for role in args["roles"] or target.settings["revert_roles"] or HOST_ROLES])
+        result = target.revert([str(role) for role in args["roles"] or target.settings["revert_roles"] or HOST_ROLES])
+        asked = target.settings["reboot"]
+        request = {"asked": asked, "due": asked and result["reboot_required"]}
+        return {**result, "ansible_facts": {"epyc_reboot_request": request}}

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -30,6 +31,13 @@ class Target:
     def call(self, module: str, **args: Any) -> Result:
         return self._call(module, {**args, "sysroot": self.settings["sysroot"]})
 
+    @property
+    def is_sysroot(self) -> bool:
+        return os.path.normpath(str(self.settings["sysroot"])).strip("/") != ""
+
+    def with_settings(self, settings: Settings) -> Target:
+        return Target(settings, self._call, self.known_facts, self.check_mode)
+
     def facts(self) -> Facts:
         if self.known_facts is None:
             result = self.call("topology_facts")
@@ -41,26 +49,27 @@ class Target:
     def planner(self, whole_host: bool) -> Planner:
         return Planner(self.facts(), self.settings, whole_host)
 
-    def tune(self, role: str, whole_host: bool = False) -> Result:
+    def tune(self, role: str, whole_host: bool = False, on_trial: bool = False) -> Result:
         if role not in PLANNERS:
             raise EpycError(f"role is {role!r}, which is none of {', '.join(PLANNERS)}")
         request = {role: role_request(self.planner(whole_host), role)}
+        request[role]["on_trial"] = on_trial
         if not request[role]["wanted"] and not self._may_undo(role, request[role]):
             return {"changed": False, "outcomes": []}
         result = self.call("change", request=request, boot_id=self.facts()["state"]["boot_id"])
         if result.get("rebooted_since"):
             self.known_facts = None
-            return self.tune(role, whole_host)
+            return self.tune(role, whole_host, on_trial)
         return self._absorb(result)
 
-    def verify(self) -> Result:
+    def verify(self, metrics: bool = True) -> Result:
         planner = self.planner(whole_host=True)
         request = {role: {**role_request(planner, role), "prune": False} for role in PLANNERS}
-        boot_id, textfile = self.facts()["state"]["boot_id"], self.settings["verify_textfile"]
+        boot_id, textfile = self.facts()["state"]["boot_id"], self.settings["verify_textfile"] if metrics else None
         result = self.call("change", request=request, boot_id=boot_id, verify=True, textfile=textfile)
         if result.get("rebooted_since"):
             self.known_facts = None
-            return self.verify()
+            return self.verify(metrics)
         blame(result.get("outcomes", []), self.facts()["state"]["neighbours"])
         return result
 

@@ -32,6 +32,8 @@ class RoleRequest(TypedDict, total=False):
     unmanaged: list[str]
     # CPUs that the planned command line takes away, as `nosmt` does.
     going_offline: str
+    # Whether a reboot will follow, so that a new command line can wait for its trial.
+    on_trial: bool
 
 
 Request = dict[str, RoleRequest]
@@ -130,6 +132,7 @@ def _dry_pass(host: Host, request: Request) -> tuple[Report, bool]:
 def _merge(run: Run, request: Request) -> dict[str, str]:
     """Enter the request into the record, and give the keys of the resources to visit, each with its role."""
     keys: dict[str, str] = {}
+    run.on_trial = any(asked.get("on_trial") for asked in request.values())
     for role, asked in request.items():
         subjects = run.record.wanted.setdefault(role, {})
         wanted = asked.get("wanted", {})

@@ -30,6 +30,8 @@ class Run:
         self.mode = mode
         self.dry = mode in (Mode.CHECK, Mode.VERIFY)
         self.warnings: list[str] = []
+        # Whether a new command line is to wait for its trial boot, rather than become the default now.
+        self.on_trial = False
 
     def save(self) -> None:
         """Make the ledgers durable. Call it before the write that they describe."""

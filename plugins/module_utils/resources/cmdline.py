@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The kernel command line: wanted, next boot's and running.
 
-Item: `name` (`linux`) and one of `arg` with `rank`, `absent` (a name, or name=value) and `loader`.
+Item: `name` (`linux`, or `xen` for Xen's own) and one of `arg` with `rank`, `absent` (a name, or name=value) and `loader`.
 Ledger: under `loaders`, for each one that we have changed, the `edit` that it holds, its own `notes`, and
-`unfinished` while its files are being written.
+`unfinished` while its files are being written; under `trial`, what boot/trial/state.py describes.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from ..boot import detect, effects, install, line, pending, precedence, refusals
+from ..boot import detect, effects, install, line, pending, precedence, refusals, xen
 from ..boot.line import Edit
 from ..boot.loader import Line, Loader, Plan
+from ..boot.trial.guard import Guard
+from ..change.record import Item
 from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome, Resource, Stage
 from ..change.run import Mode
 from ..errors import EpycError, NotApplicable
@@ -48,22 +50,28 @@ class Cmdline(Resource):
     stage = Stage.BOOT_LOADER
 
     def find_loader(self, name: str | None) -> Loader:
-        return detect.detect(self.host, name)
+        return xen.find_loader(self.host, name) if self.name == xen.NAME else detect.detect(self.host, name)
 
     def running(self) -> list[str]:
-        return pending.running_line(self.host)
+        return xen.running_line(self.host) if self.name == xen.NAME else pending.running_line(self.host)
 
     def converge(self) -> list[Outcome]:
-        edit = pending.edit_of(self.items)
+        return Guard(self).converge() if self.name == "linux" else self.stage_items(self.items)
+
+    def stage_items(self, items: list[Item]) -> list[Outcome]:
+        """Make the line with these items the default."""
+        edit = pending.edit_of(items)
         refusals.require_safe(edit)
         states = self.ledger.setdefault("loaders", {})
         current, outcomes = [], []
         if edit != Edit():
-            chosen = next((item["loader"] for item in self.items if "loader" in item), None)
+            chosen = next((item["loader"] for item in items if "loader" in item), None)
             try:
                 loader = self.find_loader(chosen)
                 current = [Change(loader, edit, states.get(loader.name, {}))]
             except NotApplicable as reason:
+                if isinstance(reason, detect.SetElsewhere) and precedence.unmet(self.running(), edit):
+                    self.run.warnings.append(f"{reason}; give it these in its provisioning: {edit.show()}")
                 outcomes = [
                     Outcome(NOT_APPLICABLE, edit.about(name).show(), detail=str(reason), label=name)
                     for name in edit.labels()
@@ -140,7 +148,7 @@ class Cmdline(Resource):
     def ignored(self, own: Edit) -> str | None:
         """How the running kernel departs from arguments that it was given."""
         try:
-            return effects.missing(self.host, own.add) if own.add else None
+            return effects.missing(self.host, own.add) if own.add and self.name != xen.NAME else None
         except effects.Unknown:
             return None
 

@@ -23,4 +23,5 @@ def read_summary(host: Host) -> RecordSummary:
     }
     for ledger in record.ledgers.values():
         applied.setdefault(ledger["role"], {})
-    return RecordSummary(applied=applied, pending={**boot.pending(host, record), **hugepages.pending(host, record)})
+    pending = {**boot.pending(host, record), **hugepages.pending(host, record)}
+    return RecordSummary(applied=applied, pending=pending, trial=boot.trial(host, record))

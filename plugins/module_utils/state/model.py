@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 from ..topology.model import Topology
+from ..virt.model import Virt
 
 
 class System(TypedDict):
@@ -92,6 +93,7 @@ class State(RecordSummary):
     power: Power
     software: Software
     work: Work
+    virt: Virt
     neighbours: Neighbours
     irqbalance_oneshot: bool  # it is set to balance once and exit
 

@@ -14,6 +14,7 @@ from .neighbours import read_neighbours
 from .power import read_power
 from .software import read_software
 from .system import read_system
+from .virt import read_virt
 from .work import read_work
 
 
@@ -26,11 +27,13 @@ def read_state(host: Host) -> State:
     return State(
         applied=summary["applied"],
         pending=summary["pending"],
+        trial=summary["trial"],
         boot_id=host.boot_id(),
         system=read_system(host),
         power=read_power(host),
         software=read_software(host),
         work=read_work(host),
+        virt=read_virt(host),
         neighbours=read_neighbours(host),
         irqbalance_oneshot=is_oneshot(host),
     )

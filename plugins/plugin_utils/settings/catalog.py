@@ -5,12 +5,15 @@ from __future__ import annotations
 
 from .declared import (
     benchmark,
+    bios,
     cpupower,
     general,
+    guests,
     irq_affinity,
     kernel_cmdline,
     memory,
     neighbours,
+    reboot,
     reserved_cores,
     verify,
     workloads,
@@ -25,12 +28,18 @@ _TOPICS = (
     irq_affinity,
     reserved_cores,
     neighbours,
+    guests,
     workloads,
+    reboot,
     verify,
+    bios,
     benchmark,
 )
 
 CATALOG: dict[str, Setting] = {setting.name: setting for topic in _TOPICS for setting in topic.SETTINGS}
 
 # Variables with our prefix that are no settings: what we set ourselves, and what playbooks read before any role runs.
-OTHER_NAMES = ("reboot_required",)
+OTHER_NAMES = (
+    "reboot_required",
+    "reboot_request",
+)

@@ -76,7 +76,7 @@ def _load(given: str, own: Mapping[str, Any], chain: list[str]) -> Profile:
         reasons = _REASONS.parse(values.pop("reasons", None) or {})
     except EpycError as error:
         raise EpycError(f"reasons in the profile {name}: {error}") from None
-    allowed = [setting for setting in CATALOG if setting not in _NOT_IN_PROFILES]
+    allowed = [setting for setting in CATALOG if setting not in _NOT_IN_PROFILES and setting[:7] != "reboot_"]
     if unknown := [key for key in values if key not in allowed]:
         raise EpycError(
             f"the profile {name} has {unknown[0]!r}, which no profile can set{nearest(unknown[0], allowed)}"

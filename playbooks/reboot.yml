@@ -1,0 +1,42 @@
+---
+- name: Find the hosts that need a reboot
+  hosts: "{{ epyc_hosts | default('all') }}"
+  gather_facts: false
+  become: "{{ epyc_sysroot | default('/', true) == '/' }}"
+  # A host that does not answer may be one that the last rollout lost.
+  any_errors_fatal: true
+  tasks:
+    - name: Survey, and keep each waiting host on its last good line
+      ccx.epyc.reboot:
+        step: survey
+      register: __epyc_survey
+
+    - name: Say whether the host needs a reboot
+      ansible.builtin.set_fact:
+        epyc_reboot_required: "{{ ansible_facts.epyc.state.pending | length > 0 }}"
+
+    - name: Queue the host
+      ansible.builtin.group_by:
+        key: epyc_rollout
+      changed_when: false
+      when: __epyc_survey.due
+
+- name: Reboot one host, then the others in batches
+  hosts: "{{ 'epyc_rollout' if 'epyc_rollout' in groups | default({}) else '!all' }}"
+  gather_facts: false
+  become: true
+  serial:
+    - 1
+    - "{{ hostvars[groups.epyc_rollout[0]].__epyc_survey.batch | default(1) }}"
+  vars:
+    __epyc_rollout: reboot
+  tasks:
+    - name: Reboot
+      ansible.builtin.import_role:
+        name: ccx.epyc.reboot
+        rolespec_validate: false
+
+    # Unlike any_errors_fatal, this lets the batch's healthy hosts be undrained first.
+    - name: Stop after a batch with a failure
+      ansible.builtin.meta: end_play
+      when: ansible_play_hosts | length < ansible_play_hosts_all | length

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reboots a host that needs it, by way of a trial boot."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import Any, ClassVar
+
+from ansible import constants
+
+from ..module_utils.errors import EpycError
+from ..plugin_utils.action import EpycAction
+from ..plugin_utils.reboot.hooks import find_hooks
+from ..plugin_utils.reboot.procedure import Reboot
+from ..plugin_utils.reboot.turns import turn
+from ..plugin_utils.settings.declared import reboot as declared
+from ..plugin_utils.settings.resolve import Settings
+from ..plugin_utils.target import Result, Target
+
+
+class ActionModule(EpycAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "step": {"type": "str", "choices": ["survey", "check", "reboot"], "default": "reboot"},
+        "asked": {"type": "bool", "default": True},
+        "reasons": {"type": "dict", "default": {}},
+    }
+    # As in revert: a mistake in the tuning must not stand in the way.
+    SETTINGS = ("sysroot", *(setting.name for setting in declared.SETTINGS))
+
+    def act(self, target: Target, args: dict[str, Any]) -> Result:
+        playbook = self.task_vars.get("__epyc_rollout")
+        reboot = Reboot(
+            target,
+            self._restart,
+            tuning=None if playbook == "revert" else self._tuning,
+            whole_host=bool(playbook),
+            asked=args["asked"],
+            is_local=self._connection.transport.endswith("local"),
+            also=dict(args["reasons"]),
+        )
+        released = not target.check_mode and reboot.release()
+        if not reboot.is_due:
+            return {"changed": released, "due": False, "rebooted": False, "reasons": {}}
+        folders = [".", *filter(None, map(self.task_vars.get, ("inventory_dir", "playbook_dir")))]
+        hooks = find_hooks(target.settings, folders) if reboot.asked else {}
+        found = {"changed": False, "due": True, "rebooted": False, "reasons": reboot.reasons, "hooks": hooks}
+        if target.is_sysroot:
+            return {**found, "due": False, "not_run": ["reboot"], "notices": ["the reboot is not run on a sysroot"]}
+        if args["step"] == "survey":
+            batch = target.settings["reboot_batch"].replace(" ", "")
+            return {**found, "changed": not target.check_mode and reboot.hold(), "batch": batch}
+        if hooks and not playbook and len(self.task_vars["ansible_play_batch"]) > 1:
+            raise EpycError(
+                "not rebooted, because this play would drain all its hosts at once; "
+                "give it `serial: 1`, or reboot with the playbook ccx.epyc.reboot"
+            )
+        if target.check_mode:
+            reboot.check()
+            return {**found, "changed": True, "due": False}
+        if args["step"] == "check":
+            # Without hooks, refusals wait for the host's turn, where they stop the hosts behind it.
+            if hooks:
+                reboot.check()
+            return found
+        with nullcontext() if playbook else turn(constants.DEFAULT_LOCAL_TMP, self.host_name):
+            return reboot.run()
+
+    def _tuning(self) -> Settings:
+        """A reboot undoes nothing, even if it is given fewer settings than `site` was."""
+        return Settings({**self.task_vars, "epyc_prune": False}, self._expand)
+
+    def _restart(self, seconds: int) -> None:
+        task = self._task.copy()
+        task.args = {"reboot_timeout": seconds, "msg": "Reboot by ccx.epyc"}
+        action = self._shared_loader_obj.action_loader.get(
+            "ansible.legacy.reboot",
+            task=task,
+            connection=self._connection,
+            play_context=self._play_context,
+            loader=self._loader,
+            templar=self._templar,
+            shared_loader_obj=self._shared_loader_obj,
+        )
+        result = action.run(task_vars=self.task_vars)
+        if result.get("failed"):
+            # Cleaning up on a host that is away would hide this message behind "unreachable".
+            self._connection._shell.tmpdir = None
+            what = f"the host did not come back in {seconds} s" if result.get("rebooted") else "the reboot failed"
+            raise EpycError(f"{what} ({result.get('msg')})")
+        # Without pipelining, modules go to a directory that may not have outlasted the boot.
+        self._remove_tmp_path(self._connection._shell.tmpdir)

@@ -1,0 +1,181 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One host's reboot from the controller's side: arm the trial, restart, plan again if need be, verify, confirm."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.errors import EpycError
+from ...module_utils.state.model import State
+from ..planning.roles import PLANNERS
+from ..settings.resolve import Settings
+from ..target import Result, Target
+from ..verdict import Verdict, judge
+from . import rules
+
+# One for a new layout and one for the line planned on it.
+_MAX_BOOTS = 2
+# For what settles only after start-up has finished, such as a link and its IRQs.
+_SECOND_LOOK_SECONDS = 10
+
+
+@dataclass
+class Reboot:
+    target: Target
+    # Reboots the host and waits so many seconds for it; raises EpycError if it stays away.
+    restart: Callable[[int], None]
+    # The settings to plan a new layout with; None where there are none, as after a revert.
+    tuning: Callable[[], Settings] | None = None
+    # Whether those settings speak for the whole host, or only for one role's call.
+    whole_host: bool = True
+    # False only finishes a trial boot that is already running.
+    asked: bool = True
+    is_local: bool = False
+    # Reasons for a reboot that the host's facts do not show.
+    also: dict[str, str] = field(default_factory=dict)
+    pause: Callable[[float], None] = time.sleep
+    boots: int = 0
+
+    @property
+    def state(self) -> State:
+        return self.target.facts()["state"]
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        trial = self.state["trial"]
+        known = {**({} if self.boots else self.also), **self.state["pending"]}
+        return known or ({"kernel command line": trial["detail"]} if trial else {})
+
+    @property
+    def is_due(self) -> bool:
+        return rules.is_due(self.state, self.asked) or (self.asked and bool(self.also))
+
+    def check(self) -> None:
+        """Raise what `run` would refuse, so that no host is drained in vain."""
+        if rules.phase(self.state) != "running":
+            self._refuse()
+            rules.refuse_without_trial(self._step("inspect")["obstacle"], self.target.settings)
+
+    def hold(self) -> bool:
+        """Make the last good line the default again, while the host waits for its turn."""
+        if self.is_local or rules.is_controller(self.state) or self.state["trial"]:
+            return False
+        return bool(self._step("hold")["changed"])
+
+    def release(self) -> bool:
+        """Make a held line the default if the later roles have brought about its effect live."""
+        if rules.phase(self.state) != "held" or self.state["pending"]:
+            return False
+        return bool(self._step("hold")["changed"])
+
+    def run(self) -> Result:
+        self.target.known_facts = None
+        if not self.is_due:
+            return {"changed": False, "rebooted": False}
+        result: Result = {"reasons": self.reasons, "trial": rules.phase(self.state) == "running"}
+        before = self._layout()
+        if result["trial"]:
+            self._step("settle", seconds=self._settling_seconds())
+        else:
+            result["trial"] = self._boot()
+        while self._plan_again(before) and self.state["pending"] and self.asked and self.boots < _MAX_BOOTS:
+            before = self._layout()
+            result["trial"] |= self._boot()
+        verdict = self._verify()
+        if verdict.fails(on_pending=bool(self.boots)):
+            self._give_up("\n".join(verdict.lines))
+        self._step("confirm")
+        return {**result, "changed": True, "rebooted": bool(self.boots), "verify": verdict.lines}
+
+    def _refuse(self) -> None:
+        rules.refuse_controller(self.state, self.is_local)
+        rules.refuse_failed_line(self.state, self.target.settings)
+        rules.refuse_running_work(self.state, self.target.settings)
+
+    def _boot(self) -> bool:
+        """Reboot, and say whether it was into a trial."""
+        settings = self.target.settings
+        self._refuse()
+        armed = self._step("arm", seconds=settings["reboot_trial_timeout"], plain=settings["reboot_without_trial"])
+        rules.refuse_without_trial(armed["obstacle"], settings)
+        if not armed["armed"]:
+            self._restart(settings["reboot_timeout"])
+            return False
+        try:
+            self._restart(2 * settings["reboot_timeout"] + settings["reboot_trial_timeout"])
+        except EpycError as error:
+            raise EpycError(
+                f"{error}. The last good command line is still the default: a reset from the BMC boots it."
+            ) from None
+        if rules.phase(self.state) != "running":
+            self._step("reject", cause="it panicked, or stayed out of the controller's reach")
+            raise EpycError(f"the host fell back to its old command line; {self._failure()}")
+        return True
+
+    def _restart(self, seconds: int) -> None:
+        self.restart(seconds)
+        self.boots += 1
+        self._step("settle", seconds=self._settling_seconds())
+
+    def _settling_seconds(self) -> int:
+        return int(self.target.settings["reboot_trial_timeout"]) // 2
+
+    def _layout(self) -> object:
+        return [(node["id"], node["cpus"]) for node in self.target.facts()["nodes"] if node["cpus"]]
+
+    def _plan_again(self, before: object) -> bool:
+        """Apply what the host had before, on the layout that it has now. Say whether there was cause to."""
+        applied = self.state["applied"]
+        stale = {role for role, subjects in applied.items() if any(subject["stale"] for subject in subjects.values())}
+        roles = set(applied) if self.whole_host and (stale or self._layout() != before) else stale
+        if not roles or self.tuning is None:
+            return False
+        tuner = self.target.with_settings(self.tuning())
+        for role in (role for role in PLANNERS if role in roles):
+            _passed(tuner.tune(role, on_trial=self.asked))
+        self.target.known_facts = tuner.facts()
+        return True
+
+    def _verify(self) -> Verdict:
+        """Check the host against its record: a role that runs alone knows only its own part of the plan."""
+
+        def look() -> Verdict:
+            return judge(_passed(self.target.call("change", request={}, verify=True))["outcomes"])
+
+        verdict = look()
+        if verdict.fails(on_pending=False):
+            self.pause(_SECOND_LOOK_SECONDS)
+            verdict = look()
+        return verdict
+
+    def _give_up(self, findings: str) -> None:
+        if rules.phase(self.state) != "running":
+            raise EpycError(f"the host does not verify after its reboot:\n{findings}")
+        self._step("reject", cause="the host did not verify")
+        try:
+            if not self.asked:
+                raise EpycError("no reboot was asked for")
+            rules.refuse_running_work(self.state, self.target.settings)
+            self._restart(self.target.settings["reboot_timeout"])
+            where = "the host was rebooted into its old command line"
+        except EpycError as error:
+            where = f"the host returns to its old command line at its next boot ({error})"
+        raise EpycError(f"{where}; {self._failure()}\n{findings}")
+
+    def _failure(self) -> str:
+        trial = self.state["trial"]
+        return trial["detail"] if trial else "another run changed the plan during the trial"
+
+    def _step(self, step: str, **args: Any) -> Result:
+        result = _passed(self.target.call("trial", step=step, **args))
+        self.target.known_facts = result.get("ansible_facts", {}).get("epyc", self.target.known_facts)
+        return result
+
+
+def _passed(result: Result) -> Result:
+    if result.get("failed"):
+        raise EpycError(result.get("msg", "the host gave no answer"))
+    return result

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether a host is to be rebooted, and whether it may be."""
+
+from __future__ import annotations
+
+from ...module_utils.errors import EpycError
+from ...module_utils.host import Host
+from ...module_utils.state.model import State, Work
+from ..settings.resolve import Settings
+
+
+def phase(state: State) -> str | None:
+    return state["trial"]["phase"] if state["trial"] else None
+
+
+def is_due(state: State, asked: bool) -> bool:
+    """A trial boot that a killed run left unconfirmed is finished unasked: its timer would reboot the host."""
+    return phase(state) == "running" or (asked and bool(state["pending"] or state["trial"]))
+
+
+def is_controller(state: State) -> bool:
+    """Under whatever name it is reached, and from a container too, this machine has this boot id."""
+    return bool(state["boot_id"]) and state["boot_id"] == Host().boot_id()
+
+
+def refuse_controller(state: State, is_local: bool) -> None:
+    if is_local or is_controller(state):
+        raise EpycError(
+            "this host needs a reboot, but Ansible itself runs on it; reboot it by hand, or run from another machine"
+        )
+
+
+def refuse_failed_line(state: State, settings: Settings) -> None:
+    if state["trial"] and phase(state) == "failed" and not settings["reboot_retry"]:
+        raise EpycError(state["trial"]["detail"])
+
+
+def refuse_running_work(state: State, settings: Settings) -> None:
+    """A drain hook's word stands: a drained Kubernetes node still has its DaemonSets' pods."""
+    running = _describe(state["work"])
+    if running and not (settings["reboot_drain"] or settings["reboot_force"]):
+        raise EpycError(
+            f"not rebooted, because the host runs {running}. Drain it and run ccx.epyc.reboot, "
+            "name a drain hook in epyc_reboot_drain, or set epyc_reboot_force: true."
+        )
+
+
+def refuse_without_trial(obstacle: str | None, settings: Settings) -> None:
+    if obstacle and not settings["reboot_without_trial"]:
+        raise EpycError(
+            f"not rebooted, because the new command line cannot be booted just once: {obstacle}. "
+            "With the host's console at hand, set epyc_reboot_without_trial: true for a plain reboot."
+        )
+
+
+def _describe(work: Work) -> str:
+    counts = {"guest": len(work["guests"]), "job": work["jobs"], "pod": work["pods"]}
+    return ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items() if count)

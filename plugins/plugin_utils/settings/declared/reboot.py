@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Settings of reboots. `reboot` itself is among the general ones."""
+
+from __future__ import annotations
+
+from .. import kinds
+from ..setting import Setting
+
+_ROLES = ("reboot",)
+_HOOK = kinds.text(what="the path of a task file, or slurm, kubernetes or libvirt")
+
+SETTINGS = (
+    Setting(
+        "reboot_batch",
+        kinds.text(r"[1-9][0-9]{0,5}|(?:100|[1-9][0-9]?) ?%", "a number of hosts, or a percentage from 1% to 100%"),
+        _ROLES,
+        "How many hosts `ccx.epyc.reboot` takes at a time, once the first has come back. The first host's value holds.",
+        default="10%",
+        subject=False,
+    ),
+    Setting(
+        "reboot_drain",
+        _HOOK,
+        _ROLES,
+        "Tasks that move work off a host before its reboot: a file, or `slurm`, `kubernetes` or `libvirt`.",
+        subject=False,
+    ),
+    Setting(
+        "reboot_undrain",
+        _HOOK,
+        _ROLES,
+        "Tasks that return a host to service once it has verified. It follows a shipped `epyc_reboot_drain`.",
+        subject=False,
+    ),
+    Setting(
+        "reboot_force",
+        kinds.boolean(),
+        _ROLES,
+        "Reboot a host with running guests, jobs or pods although there is no drain hook.",
+        default=False,
+        subject=False,
+    ),
+    Setting(
+        "reboot_without_trial",
+        kinds.boolean(),
+        _ROLES,
+        "Where the loader cannot boot a line just once, reboot all the same, without a fallback.",
+        default=False,
+        subject=False,
+    ),
+    Setting(
+        "reboot_retry",
+        kinds.boolean(),
+        _ROLES,
+        "Give a line that failed its trial boot another one.",
+        default=False,
+        subject=False,
+    ),
+    Setting(
+        "reboot_timeout",
+        kinds.integer(10, 86400),
+        _ROLES,
+        "Seconds that one reboot may take, firmware included.",
+        default=1200,
+        subject=False,
+    ),
+    Setting(
+        "reboot_trial_timeout",
+        kinds.integer(30, 86400),
+        _ROLES,
+        "Seconds after the kernel's start at which an unconfirmed trial boot returns to the old line.",
+        default=600,
+        subject=False,
+    ),
+)

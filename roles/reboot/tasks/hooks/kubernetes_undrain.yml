@@ -1,0 +1,14 @@
+---
+- name: Wait until the node is ready
+  ansible.builtin.command:
+    argv: [kubectl, wait, --for=condition=Ready, "node/{{ kubernetes_node | default(inventory_hostname) }}", --timeout=10m]
+  delegate_to: localhost
+  become: false
+  changed_when: false
+
+- name: Uncordon the node
+  ansible.builtin.command:
+    argv: [kubectl, uncordon, "{{ kubernetes_node | default(inventory_hostname) }}"]
+  delegate_to: localhost
+  become: false
+  changed_when: true

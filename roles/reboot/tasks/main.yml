@@ -1,0 +1,27 @@
+---
+- name: See whether a reboot is needed and allowed
+  ccx.epyc.reboot:
+    step: check
+    asked: "{{ __epyc_reboot_asked | default(true) }}"
+    reasons: "{{ __epyc_reboot_reasons | default({}) }}"
+  register: __epyc_reboot_check
+
+- name: Drain
+  ansible.builtin.include_tasks: "{{ __epyc_reboot_check.hooks.drain }}"
+  when: __epyc_reboot_check.due and 'drain' in __epyc_reboot_check.hooks
+
+- name: Reboot and verify
+  ccx.epyc.reboot:
+    asked: "{{ __epyc_reboot_asked | default(true) }}"
+    reasons: "{{ __epyc_reboot_reasons | default({}) }}"
+  when: __epyc_reboot_check.due
+
+- name: Undrain
+  ansible.builtin.include_tasks: "{{ __epyc_reboot_check.hooks.undrain }}"
+  when: __epyc_reboot_check.due and 'undrain' in __epyc_reboot_check.hooks
+
+- name: Say whether the host still needs a reboot
+  ansible.builtin.set_fact:
+    epyc_reboot_required: >-
+      {{ ansible_facts.epyc.state.pending | length > 0
+         or (not __epyc_reboot_check.due and __epyc_reboot_check.reasons | length > 0) }}

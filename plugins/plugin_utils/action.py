@@ -66,6 +66,9 @@ class EpycAction(ActionBase):
             args = {**args, "sysroot": os.path.abspath(os.path.expanduser(args["sysroot"]))}
         result: Result = self._execute_module(f"ccx.epyc.{module}", args, task_vars=self.task_vars)
         result.pop("invocation", None)
+        if result.get("failed") and not result.get("msg") and (crash := result.get("exception")):
+            # From 2.19, a module that crashes gives its cause only here.
+            result["msg"] = f"{module} crashed on the host: {getattr(getattr(crash, 'event', None), 'msg', crash)}"
         # The interpreter that Ansible discovered, so that it does not search again for every task.
         self._discovered.update(
             {name: value for name, value in result.get("ansible_facts", {}).items() if name != "epyc"}

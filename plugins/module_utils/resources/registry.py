@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from . import cmdline as cmdline
     from . import confinement as confinement
     from . import cpufreq as cpufreq
+    from . import dom0 as dom0
+    from . import domain as domain
     from . import file as file
     from . import hugepages as hugepages
     from . import idle as idle

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A host's whole layout, from sysfs and procfs alone, so that it is the same on whichever CPUs the reader runs."""
+"""A host's whole layout, from sysfs and procfs or from Xen: it is the same on whichever CPUs the reader runs."""
 
 from __future__ import annotations
 
 from .. import cpuset
 from ..host import Host
+from ..virt import xl
+from . import xen
 from .cpus import read_complexes, read_online
 from .devices import read_devices
 from .identity import read_identity
@@ -18,8 +20,15 @@ def read_topology(host: Host) -> Topology:
     notes: list[str] = []
     online, offline = read_online(host)
     cpu, virtual = read_identity(host)
-    node_cpus = read_node_cpus(host, online, notes)
-    complexes = read_complexes(host, {one: node for node, cpus in node_cpus.items() for one in cpus}, notes)
+    devices = read_devices(host)
+    if machine := xl.info(host):
+        # dom0 has the hypervisor flag whether or not Xen itself runs in a guest.
+        online, offline, virtual = frozenset(machine.cpus), frozenset(), None
+        node_cpus, complexes = xen.node_cpus(machine), xen.complexes_of(machine, cpu, notes)
+        devices = [{**device, "node": machine.devices.get(device["address"])} for device in devices]
+    else:
+        node_cpus = read_node_cpus(host, online, notes)
+        complexes = read_complexes(host, {one: node for node, cpus in node_cpus.items() for one in cpus}, notes)
 
     sockets: dict[int, set[int]] = {}
     for ccx in complexes:
@@ -27,7 +36,10 @@ def read_topology(host: Host) -> Topology:
     nodes = []
     for node, cpus in node_cpus.items():
         owners = [socket for socket, members in sockets.items() if not cpus.isdisjoint(members)]
-        nodes.append(read_node(host, node, cpus, owners[0] if len(owners) == 1 else None, len(node_cpus)))
+        owner = owners[0] if len(owners) == 1 else None
+        nodes.append(
+            xen.node_of(machine, node, cpus, owner) if machine else read_node(host, node, cpus, owner, len(node_cpus))
+        )
     cores = sorted((min(core), core, index) for index, ccx in enumerate(complexes) for core in ccx.cores)
 
     mode = _numa_mode(host, cpu, virtual, nodes, len(complexes))
@@ -56,7 +68,7 @@ def read_topology(host: Host) -> Topology:
             for index, ccx in enumerate(complexes)
         ],
         "cores": [{"cpus": cpuset.to_list(core), "ccx": index} for _, core, index in cores],
-        "devices": read_devices(host),
+        "devices": devices,
         "notes": [mode.note, *notes] if mode.note else notes,
     }
 

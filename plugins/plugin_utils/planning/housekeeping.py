@@ -34,6 +34,9 @@ def kubelet_obstacle(planner: Planner) -> str:
 @decision
 def housekeeping_cpus(planner: Planner) -> CpuSet:
     """The reserved CPUs, or none where a profile yields."""
+    if planner.is_xen_host:
+        # All of dom0 runs on them.
+        return frozenset()
     reserved, obstacle = reservation(planner).reserved, crowding_risk(planner) or kubelet_obstacle(planner)
     if reserved and obstacle and not planner.settings.is_explicit("reserved"):
         planner.decide("housekeeping", "all CPUs", f"{obstacle}; set epyc_reserved to decide")

@@ -8,26 +8,15 @@ from typing import Any
 
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
+from ..guests.pools import pools_for_guests, protect_domains
 from ..settings.kinds import Percent
 from ..settings.setting import Keyword
+from .capacity import Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, page_sizes, recorded_pools
 from .planner import Planner, decision
 from .reserved import reservation
 
-_GIB = sizes.KB_PER["G"]
 # Recorded counts stand until a node's memory moves by more than this share.
 _MEMORY_TOLERANCE = 0.02
-
-
-@dataclass(frozen=True)
-class Pool:
-    size_kb: int
-    # Page counts by node id.
-    nodes: dict[int, int]
-    is_default: bool = False
-
-    @property
-    def total_kb(self) -> int:
-        return self.size_kb * sum(self.nodes.values())
 
 
 @dataclass(frozen=True)
@@ -36,27 +25,11 @@ class Pools:
     memo: Any
 
 
-def node_allowance_kb(memory_kb: int) -> int:
-    """What huge pages may take of a node. Its kernel data, page tables and device buffers need the rest."""
-    return memory_kb - max(memory_kb * 3 // 100, min(_GIB // 2, memory_kb // 5))
-
-
-def host_allowance_kb(memory_kb: int) -> int:
-    """What huge pages and guests may take of a host, for it still to boot and run its services."""
-    return memory_kb - max(memory_kb // 20, min(4 * _GIB, memory_kb // 5))
-
-
-def host_memory_kb(planner: Planner) -> int | None:
-    """Memory on nodes without CPUs (CXL, GPUs) may be missing at boot, so it does not count."""
-    amounts = [node.memory_kb for node in planner.layout.nodes.values() if node.cpus]
-    return None if None in amounts else sum(amount or 0 for amount in amounts)
-
-
 @decision
 def hugepage_pools(planner: Planner) -> Pools | Keyword | None:
     asked = planner.settings["hugepages"]
     if asked == "guests":
-        asked = None
+        return _for_guests(planner)
     if asked is Keyword.ABSENT or (asked is None and planner.prunes):
         _protect_pages_in_use(planner, [])
     if asked is None or isinstance(asked, Keyword):
@@ -75,6 +48,20 @@ def hugepage_pools(planner: Planner) -> Pools | Keyword | None:
         "pools": as_data(pools),
     }
     return Pools(pools, memo)
+
+
+def _for_guests(planner: Planner) -> Pools | Keyword | None:
+    if planner.settings["guests"] is None and not recorded_pools(planner):
+        return None
+    pools = pools_for_guests(planner)
+    try:
+        _protect_ordinary_guests(planner, pools)
+    except EpycError as error:
+        raise EpycError(f"epyc_hugepages: {error}") from None
+    planner.decide(
+        "hugepages", describe(pools), f"{planner.settings.source('hugepages')}: what each node's guests need"
+    )
+    return Pools(pools, {"request": "guests", "memory_kb": {}, "pools": as_data(pools)})
 
 
 def as_data(pools: list[Pool]) -> list[dict[str, Any]]:
@@ -166,8 +153,7 @@ def _divided(planner: Planner, requests: list[dict[str, Any]]) -> tuple[list[Poo
 
 
 def _require_size(planner: Planner, size_kb: int) -> None:
-    offered = {pool["size_kb"] for node in planner.facts["nodes"] for pool in node["hugepages"]}
-    offered = offered or {2 << 10, *([] if planner.facts["cpu"]["page_1g"] is False else [_GIB])}
+    offered = page_sizes(planner)
     if size_kb not in offered:
         names = " and ".join(map(sizes.show, sorted(offered)))
         raise EpycError(f"this host has no pages of {sizes.show(size_kb)}; it has {names}")
@@ -224,7 +210,10 @@ def _spread(planner: Planner, request: dict[str, Any], fits: dict[int, int], hos
 
 
 def _protect_ordinary_guests(planner: Planner, pools: list[Pool]) -> None:
-    guests = [guest for guest in planner.facts["state"]["work"]["guests"] if guest["hugepage_kb"] is None]
+    # A declared guest's memory is counted where it is placed.
+    declared = {spec["name"] for spec in planner.settings.get("guests") or []}
+    running = planner.facts["state"]["work"]["guests"]
+    guests = [guest for guest in running if guest["hugepage_kb"] is None and guest["name"] not in declared]
     total, taken = host_memory_kb(planner), sum(pool.total_kb for pool in pools)
     existing = sum(pool["size_kb"] * pool["total"] for node in planner.facts["nodes"] for pool in node["hugepages"])
     if not guests or total is None or taken <= existing or planner.settings["force_hugepages"]:
@@ -242,8 +231,7 @@ def _protect_ordinary_guests(planner: Planner, pools: list[Pool]) -> None:
 def _protect_pages_in_use(planner: Planner, pools: list[Pool]) -> None:
     if planner.settings["force_hugepages"]:
         return
-    memo = planner.memo("memory", "hugepages") or planner.memo("kernel_cmdline", "hugepages") or {"pools": []}
-    planned = {(pool["size_kb"], int(node)): 0 for pool in memo["pools"] for node in pool["nodes"]}
+    planned = {(pool.size_kb, node): 0 for pool in recorded_pools(planner) for node in pool.nodes}
     planned |= {(pool.size_kb, node): count for pool in pools for node, count in pool.nodes.items()}
     for node in planner.facts["nodes"]:
         for found in node["hugepages"]:
@@ -253,3 +241,4 @@ def _protect_pages_in_use(planner: Planner, pools: list[Pool]) -> None:
                     f"epyc_hugepages: {used} pages of {sizes.show(found['size_kb'])} are in use on node {node['id']}, "
                     f"so that pool cannot shrink to {count}. Stop what uses them, or set epyc_force_hugepages"
                 )
+    protect_domains(planner, planned)

@@ -14,14 +14,26 @@ from ...module_utils.boot.line import MAX_BYTES, label
 from ...module_utils.change.record import Item
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
+from ..guests import sev, xen
 from ..settings.setting import Keyword
 from . import free_args
+from .capacity import Pool
 from .housekeeping import housekeeping_cpus
-from .hugepages import Pool, Pools, hugepage_pools
+from .hugepages import Pools, hugepage_pools
 from .planner import Planner, RolePlan, Subject, decision
 from .reserved import reservation
 
-_ORDER = ("thp", "numa_balancing", "hugepages", "mitigations", "max_cstate", "amd_pstate", "isolation", "reserved")
+_ORDER = (
+    "thp",
+    "numa_balancing",
+    "hugepages",
+    "mitigations",
+    "max_cstate",
+    "amd_pstate",
+    "isolation",
+    "reserved",
+    "sev",
+)
 _FREE_RANK = 100
 
 
@@ -43,6 +55,8 @@ def plan_kernel_cmdline(planner: Planner) -> RolePlan:
         "amd_pstate": planner.subject("amd_pstate", lambda mode: _amd_pstate(planner, mode)),
         "isolation": planner.subject("isolation", lambda kinds: _isolation(planner, kinds)),
         "reserved": _default_irq_affinity(planner),
+        "sev": _sev(planner),
+        "xen": _xen(planner),
     }
     if (planner.settings.get("max_cstate") or 0) >= 2 and planner.facts["cpu"]["is_epyc"]:
         planner.note("EPYC has only C1 and C2, so an epyc_max_cstate of 2 or more changes nothing; 1 removes C2.")
@@ -139,6 +153,23 @@ def _default_irq_affinity(planner: Planner) -> Subject | Keyword | None:
         return rule
     cpus = housekeeping_cpus(planner)
     return _subject("reserved", [f"irqaffinity={to_list(cpus)}"], per_layout=True) if cpus else Keyword.ABSENT
+
+
+def _sev(planner: Planner) -> Subject | Keyword | None:
+    level = sev.host_level(planner)
+    if not isinstance(level, str):
+        return level
+    if reason := sev.hardware_obstacle(planner):
+        planner.decide("sev", "not_applicable", reason)
+        return Subject([{"kind": "inapplicable", "name": "sev", "reason": reason}])
+    return _subject("sev", sev.host_arguments(level))
+
+
+def _xen(planner: Planner) -> Subject | Keyword | None:
+    if (dom0 := xen.dom0(planner)) is None:
+        keyword: Keyword | None = planner.settings["xen"]
+        return keyword
+    return Subject(arguments(dom0.args, 0, name="xen"), memo={"memory_kb": dom0.memory_kb})
 
 
 def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:

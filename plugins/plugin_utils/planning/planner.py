@@ -15,6 +15,8 @@ from ..settings.setting import Keyword
 from .layout import Layout
 
 T = TypeVar("T")
+# These name the kernel's own CPUs or take its memory. Under Xen it has neither the machine's CPUs nor its memory.
+_NOT_UNDER_XEN = ("hugepages", "isolation", "confine", "irq_mode", "irq_rules")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,18 @@ class Planner:
     decisions: dict[str, tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     _made: dict[Any, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.is_xen_host and (dropped := [name for name in _NOT_UNDER_XEN if self.settings.get(name) is not None]):
+            self.note(
+                f"Under Xen, dom0 has only its own vCPUs and memory, so these are left out: {', '.join(dropped)}."
+            )
+            self.settings = self.settings.without(dropped)
+
+    @property
+    def is_xen_host(self) -> bool:
+        """Whether this is dom0, or is about to become it."""
+        return self.settings.get("xen") is not None or self.facts["state"]["virt"]["xen"]
 
     @cached_property
     def layout(self) -> Layout:

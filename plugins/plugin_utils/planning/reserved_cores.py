@@ -26,7 +26,7 @@ def _reserved(planner: Planner, boot_unit: list[Item]) -> Subject | Keyword | No
     rule, cpus = planner.settings["reserved"], reservation(planner)
     if rule is None or isinstance(rule, Keyword):
         return rule
-    if not cpus.reserved:
+    if not cpus.reserved or planner.is_xen_host:
         return Keyword.ABSENT
     housekeeping = to_list(housekeeping_cpus(planner))
     masks = [{"kind": "mask", "name": path, "cpus": housekeeping} for path in _MASKS if housekeeping]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...module_utils.cpuset import to_list
+from ..guests.role import guest_files, guests_data, plan_guests
 from ..workloads.role import plan_workloads, workload_files
 from .cpupower import plan_cpupower
 from .hugepages import Pools, as_data, hugepage_pools
@@ -25,6 +26,7 @@ PLANNERS: dict[str, Callable[[Planner], RolePlan]] = {
     "cpupower": plan_cpupower,
     "irq_affinity": plan_irq_affinity,
     "reserved_cores": plan_reserved_cores,
+    "guests": plan_guests,
     "workloads": plan_workloads,
 }
 
@@ -47,6 +49,7 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
         "workload_cpus": to_list(cpus.workload),
         "kernel_args": kernel_args(planner),
         "hugepages": as_data(pools.pools) if isinstance(pools, Pools) else [],
+        **guests_data(planner),
         "decisions": [
             {"subject": topic, "value": value, "reason": reason} for topic, (value, reason) in planner.decisions.items()
         ],
@@ -56,4 +59,4 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
 
 def report_files(planner: Planner) -> dict[str, str]:
     """The text of each file under `epyc_report_dir/HOST/`, by relative path."""
-    return workload_files(planner)
+    return guest_files(planner) | workload_files(planner)

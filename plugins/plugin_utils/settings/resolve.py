@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -55,6 +56,13 @@ class Settings:
         value = self[name]
         return None if isinstance(value, Keyword) else value
 
+    def without(self, names: Sequence[str]) -> Settings:
+        """A copy in which these are unset."""
+        other = copy.copy(self)
+        other._explicit = {**self._explicit, **dict.fromkeys(names)}
+        other._from_profile = {**self._from_profile, **dict.fromkeys(names)}
+        return other
+
     def is_explicit(self, name: str) -> bool:
         """Whether a variable set it. A profile yields to what is running; an explicit setting decides."""
         return self._given(name) is not None
@@ -81,7 +89,8 @@ class Settings:
             try:
                 value = self._expand(self._variables[setting.variable]) if setting.variable in self._variables else None
             except EpycError as error:
-                raise EpycError(f"{setting.variable}: {error}") from None
+                cause = "it cannot be evaluated (an undefined variable, or {{ in text not marked !unsafe)"
+                raise EpycError(f"{setting.variable}: {cause if setting.secret else error}") from None
             self._explicit[name] = _parse(setting, value, setting.variable)
         return self._explicit[name]
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
-from ..planning.hugepages import Pools, host_allowance_kb, host_memory_kb, hugepage_pools
+from ..planning.capacity import host_allowance_kb, host_memory_kb
+from ..planning.hugepages import Pools, hugepage_pools
 from ..planning.planner import Planner
 from ..settings.kinds import Percent
 

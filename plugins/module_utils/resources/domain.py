@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Our tuning in a libvirt domain's definition. No domain is ever started, stopped or undefined.
+
+Item: `name`, `tuning` (see virt/tuning.py), `base`, the XML to define where there is no such domain, and `waits`, why
+the domain cannot be defined before the next boot.
+"""
+
+from __future__ import annotations
+
+import re
+from xml.etree.ElementTree import Element
+
+from .. import cpuset
+from ..change.resource import CHANGED, DRIFT, OK, Outcome, Resource, Stage
+from ..change.run import Mode
+from ..errors import EpycError, NotApplicable
+from ..virt import document, libvirt, tuning
+from ..virt.document import Parts
+
+# What `found` reads for a domain that runs without its tuning. The role lists those.
+NEEDS_RESTART = "needs a restart"
+_SECRET = re.compile(r'( passwd=")[^"]*')
+
+
+class Domain(Resource):
+    stage = Stage.GUESTS
+
+    @property
+    def path(self) -> str:
+        return f"{libvirt.DEFINED}/{self.name}.xml"
+
+    def converge(self) -> list[Outcome]:
+        if not self.items:
+            return self._undo()
+        item, stored = self.items[-1], self.host.read(self.path)
+        if stored is None and not self.host.is_dir(libvirt.DEFINED):
+            raise NotApplicable("libvirt is not installed; the guest's cores and memory are kept for it")
+        if stored is None and not item["base"]:
+            raise NotApplicable("there is no such domain: define it, or give `base_xml`; its place is kept for it")
+        if item["waits"]:
+            raise NotApplicable(item["waits"])
+        root = document.parse(stored or item["base"], self.path)
+        wanted = tuning.parts_for(root, item["tuning"])
+        originals = self._originals(root, stored)
+        for part in wanted:
+            originals.setdefault(part, tuning.read(root, part))
+        outcome = self._bring(root, {**originals, **wanted}, stored)
+        self.ledger["originals"] = {part: originals[part] for part in wanted}
+        if outcome.changed and not self.run.dry:
+            self._read_back()
+        return [outcome, *self._running()]
+
+    def _undo(self) -> list[Outcome]:
+        if not self.run.dry:
+            self.host.discard_scratch(self.path)
+        if not self.ledger.get("originals") or (stored := self.host.read(self.path)) is None:
+            return []
+        root = document.parse(stored, self.path)
+        outcome = self._bring(root, self._originals(root, stored), stored)
+        if outcome.changed and libvirt.read_running(self.host, self.name):
+            self.run.warnings.append(f"the guest {self.name} keeps its pins and pages until it is shut down")
+        return [outcome]
+
+    def _originals(self, root: Element, stored: str | None) -> Parts:
+        """Those of an earlier domain of the same name mean nothing for this one."""
+        uuid = root.findtext("uuid")
+        if stored is None or self.ledger.get("uuid") not in (None, uuid):
+            self.ledger.update(originals={}, text=None)
+        if not self.ledger.get("originals") and not self.host.runs_commands:
+            self.ledger["text"] = stored
+        self.ledger["uuid"] = uuid
+        originals: Parts = self.ledger.setdefault("originals", {})
+        return originals
+
+    def _bring(self, root: Element, parts: Parts, stored: str | None) -> Outcome:
+        before, differing = "" if stored is None else document.show(root), tuning.differing(root, parts)
+        tuning.write(root, parts)
+        after, state = document.show(root), "tuned" if self.items else "untuned"
+        if after == before:
+            return Outcome(OK, state, state)
+        if not self.run.dry:
+            self.run.save()
+            self._define(root)
+        found = "undefined" if stored is None else f"other values in {_list(differing)}"
+        diff = (_SECRET.sub(r"\1(hidden)", before), _SECRET.sub(r"\1(hidden)", after))
+        return Outcome(CHANGED, state, found, "the domain was edited or undefined", changed=True, diff=diff)
+
+    def _define(self, root: Element) -> None:
+        if self.host.run([*libvirt.VIRSH, "define", "/dev/stdin"], stdin=document.show(root)) is not None:
+            return
+        # Without a daemon to ask, the file is the definition; libvirt reads it when it starts.
+        first = self.ledger.get("text")
+        is_back = first and document.meaning(document.parse(first, self.path)) == document.meaning(root)
+        self.run.write_file(self.path, first if is_back else document.show(root), None if first else 0o600)
+
+    def _read_back(self) -> None:
+        root = document.parse(self.host.read(self.path) or "", self.path)
+        self.ledger["uuid"] = root.findtext("uuid")
+        wanted = tuning.parts_for(root, self.items[-1]["tuning"])
+        if tuning.differing(root, wanted):
+            # libvirt adds devices of its own to a new domain, and those may need tuning too.
+            tuning.write(root, wanted)
+            self._define(root)
+            root = document.parse(self.host.read(self.path) or "", self.path)
+        if dropped := tuning.differing(root, tuning.parts_for(root, self.items[-1]["tuning"])):
+            raise EpycError(f"libvirt accepted the definition, but did not keep {_list(dropped)}; it may be too old")
+
+    def _running(self) -> list[Outcome]:
+        running, planned = libvirt.read_running(self.host, self.name), self.items[-1]["tuning"]
+        if running is None:
+            return []
+        # At the start libvirt spells out the CPU model, and a balloon moves the current memory.
+        parts = tuning.parts_for(running.domain, {**planned, "cpu": {}})
+        stale = [part for part in tuning.differing(running.domain, parts) if not part.startswith("currentMemory")]
+        mode = planned["cpu"].get("cpu/@mode") if running.domain.get("type") == "kvm" else None
+        if mode not in (None, "host-model", document.read(running.domain, "cpu/@mode")):
+            stale.append("cpu/@mode")
+        label = f"guest {self.name}"
+        if stale:
+            detail = f"it runs with other values in {_list(stale)}; shut it down and start it, as a reboot keeps them"
+            return [Outcome(DRIFT, "running as tuned", NEEDS_RESTART, detail, label=label)]
+        if self.run.mode is Mode.VERIFY and (stray := self._stray_thread(running)):
+            return [Outcome(DRIFT, *stray, "taskset, a cpuset or another tool moved it", label=label)]
+        return [Outcome(OK, "running as tuned", "running as tuned", label=label)]
+
+    def _stray_thread(self, running: libvirt.Running) -> tuple[str, str] | None:
+        """What is wanted and found of the first vCPU thread that the kernel does not hold to its pin."""
+        for vcpu, thread in running.threads.items():
+            pin = document.read(running.domain, f"cputune/vcpupin[@vcpu='{vcpu}']/@cpuset")
+            status = self.host.value(f"/proc/{running.pid}/task/{thread}/status") or ""
+            for allowed in re.findall(r"^Cpus_allowed_list:\s*(\S+)", status, re.MULTILINE):
+                if pin and cpuset.parse(allowed) != libvirt.parse_set(pin):
+                    return f"vCPU {vcpu} on {pin}", f"vCPU {vcpu} on {allowed}"
+        return None
+
+
+def _list(parts: list[str]) -> str:
+    return ", ".join(dict.fromkeys(re.sub(r"/(@.*|text\(\))|\[.*", "", part) for part in parts))
+
+
+RESOURCE = Domain

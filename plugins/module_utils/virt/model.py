@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The shape of `ansible_facts.epyc.state.virt`."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+
+class Memory(TypedDict):
+    kb: int
+    nodes: str  # the host nodes that it is bound to; empty for any
+    page_kb: int | None  # None on ordinary memory
+
+
+class Domain(TypedDict):
+    """What a guest of libvirt, Proxmox or Xen takes of the host."""
+
+    name: str
+    vcpus: int
+    cpus: str  # where its vCPUs may run; empty for anywhere
+    helper_cpus: str  # the same for its emulator and I/O threads
+    memory: list[Memory]
+    lacks: list[str]  # of q35, uefi and fixed_memory
+
+
+class Capabilities(TypedDict):
+    """From libvirt's domain capabilities, for KVM and q35."""
+
+    max_vcpus: int | None
+    cpu_models: list[str]  # the EPYC models that are usable
+    sev: bool
+    cbitpos: int | None
+    reduced_phys_bits: int | None
+    max_sev_guests: int | None
+    max_es_guests: int | None
+    launch_security: list[str] | None  # None before libvirt 10.5
+
+
+class Virt(TypedDict):
+    libvirt: bool  # its QEMU driver is installed
+    defined: list[Domain]
+    running: list[Domain]
+    unreadable: list[str]  # why some domains may be missing from those
+    capabilities: Capabilities | None
+    # By sev, sev_es and sev_snp: whether KVM has it in force. A key is missing where kvm_amd does not know it.
+    sev: dict[str, bool]
+    xen: bool  # this is dom0
+    xen_answers: bool  # and the layout is the machine's, from Xen

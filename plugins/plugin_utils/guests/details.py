@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Decides all that a guest needs besides its place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils import sizes
+from ...module_utils.cpuset import CpuSet, parse, to_list
+from ...module_utils.errors import EpycError
+from ..planning.capacity import Pool, recorded_pools
+from ..planning.hugepages import Pools, hugepage_pools
+from ..planning.planner import Planner, decision
+from ..planning.reserved import reservation
+from ..settings.setting import Keyword
+from . import sev
+from .guest import Guest
+from .model import Placement
+from .offer import place_guests
+from .pools import sizing_placements
+from .refusal import count, some
+from .tenants import PREFIX
+from .view import CpuMode, View, cpu_mode, generation_warnings, view_of
+
+
+@decision
+def planned_guests(planner: Planner) -> list[Guest]:
+    specs = planner.settings.get("guests") or []
+    if not specs:
+        return []
+    sev.host_level(planner)
+    is_sized = planner.settings["hugepages"] == "guests"
+    placements = sizing_placements(planner) if is_sized else place_guests(planner, _given_pools(planner))
+    try:
+        guests = [_guest(planner, spec, placement) for spec, placement in zip(specs, placements, strict=True)]
+        sev.refuse_too_many(planner, [guest.encryption.level for guest in guests if guest.encryption])
+    except EpycError as error:
+        raise EpycError(f"epyc_guests: {error}") from None
+    _report(planner, guests)
+    return guests
+
+
+def _given_pools(planner: Planner) -> list[Pool]:
+    pools = hugepage_pools(planner)
+    if isinstance(pools, Pools):
+        return pools.pools
+    return recorded_pools(planner) if pools is Keyword.UNMANAGED or (pools is None and not planner.prunes) else []
+
+
+def _guest(planner: Planner, spec: dict[str, Any], placement: Placement) -> Guest:
+    layout, able = planner.layout, planner.facts["state"]["virt"]["capabilities"]
+    if able and able["max_vcpus"] and spec["vcpus"] > able["max_vcpus"]:
+        raise EpycError(f"{spec['name']} has {spec['vcpus']} vCPUs, and this host's QEMU takes {able['max_vcpus']}")
+    view, nodes = view_of(layout, placement), placement.nodes
+    return Guest(
+        placement,
+        view,
+        cpu=_cpu(planner, spec, placement, view),
+        topoext=planner.facts["cpu"]["vendor"] in (None, "AuthenticAMD"),
+        # libvirt takes exactly 10 for a cell itself, and 11 to 255 for the others.
+        distances=[[10 if a == b else min(max(layout.distance(a, b), 11), 255) for b in nodes] for a in nodes],
+        helper_cpus=_helper_cpus(planner, spec, placement),
+        iothreads=spec.get("iothreads", 1 if placement.pins else 0),
+        encryption=sev.encryption_for(planner, spec),
+        base_xml=spec.get("base_xml") or planner.settings["guest_base_xml"],
+        vmid=spec.get("vmid"),
+        warnings=[] if planner.is_xen_host else [*view.warnings, *generation_warnings(planner.facts, placement, view)],
+    )
+
+
+def _cpu(planner: Planner, spec: dict[str, Any], placement: Placement, view: View) -> CpuMode | None:
+    # Shared guests stay free to migrate, so theirs is left alone unless asked.
+    asked = spec.get("cpu_mode", "auto" if placement.pins else "keep")
+    if asked != "auto":
+        return None if asked == "keep" else CpuMode(asked)
+    able, memo = planner.facts["state"]["virt"]["capabilities"], planner.memo("guests", PREFIX + spec["name"]) or {}
+    # A daemon that does not answer for once must not change the guest's CPU.
+    usable = able["cpu_models"] if able else list(filter(None, [memo.get("cpu_model")]))
+    return cpu_mode(planner.facts, placement, view, usable)
+
+
+def _helper_cpus(planner: Planner, spec: dict[str, Any], placement: Placement) -> CpuSet:
+    if spec.get("emulator") != "reserved":
+        return placement.cpus - set(placement.pins) or placement.cpus
+    layout, reserved = planner.layout, reservation(planner).reserved
+    if not reserved:
+        raise EpycError(f"{spec['name']} has `emulator: reserved`, but no cores are; set epyc_reserved: auto")
+    away = {
+        cpu: min(layout.distance(own, n.id) for own in placement.nodes)
+        for n in layout.nodes.values()
+        for cpu in n.cpus & reserved
+    }
+    return frozenset(cpu for cpu, distance in away.items() if distance == min(away.values()))
+
+
+def _report(planner: Planner, guests: list[Guest]) -> None:
+    placements = [guest.placement for guest in guests]
+    memory = sizes.show(sum(placement.demand.memory_kb for placement in placements))
+    cpus = to_list(frozenset().union(*(placement.cpus for placement in placements)))
+    how = "each bound to the fewest nodes, whose CPUs it shares"
+    if guests[0].is_pinned:
+        how = "each on cores of its own, in the fewest nodes and CCXs"
+        planner.note("Pinned guests have no balloon, and cannot migrate as they are to a host of another layout.")
+    planner.decide(
+        "guests",
+        f"{count(len(guests), 'guest')} with {memory} on {cpus}",
+        f"{planner.settings.source('guests')}: {how}",
+    )
+    warned: dict[str, list[str]] = {}
+    for guest in guests:
+        for warning in guest.warnings:
+            warned.setdefault(warning, []).append(guest.name)
+    for warning, names in warned.items():
+        planner.note(f"{some(names)}: {warning}.")
+    if guests[0].is_pinned:
+        _note_stragglers(planner, {guest.name: guest.placement.cpus for guest in guests})
+
+
+def _note_stragglers(planner: Planner, planned: dict[str, CpuSet]) -> None:
+    for domain in planner.facts["state"]["virt"]["running"]:
+        left = parse(domain["cpus"]) - planned[domain["name"]] if domain["name"] in planned else frozenset()
+        if heirs := [name for name, cpus in planned.items() if cpus & left]:
+            planner.note(f"Until it is restarted, {domain['name']} runs on cores that are planned for {some(heirs)}.")

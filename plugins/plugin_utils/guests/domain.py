@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A guest as the parts of a libvirt domain that we own."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element
+
+from ...module_utils import sizes
+from ...module_utils.cpuset import to_list
+from ...module_utils.virt.document import Parts, element, join
+from ...module_utils.virt.tuning import Tuning
+from .guest import Guest
+from .model import Placement
+
+# SEV: no debugging and no key sharing; ES adds its own bit. SNP: SMT is allowed, and bit 17 must be set.
+_POLICIES = {"sev": "0x0003", "sev-es": "0x0007", "sev-snp": "0x00030000"}
+
+
+def tuning_of(guest: Guest) -> Tuning:
+    parts = size_parts(guest.placement) | _pins(guest) | _memory(guest) | _topology(guest) | _encryption(guest)
+    if guest.is_pinned:
+        parts["devices/memballoon"] = join([element("memballoon", model="none")])
+    if guest.needs_x2apic:
+        # It is Intel's IOMMU even on AMD: QEMU's other one cannot remap interrupts past 255.
+        parts["features/ioapic/@driver"] = "qemu"
+        parts["devices/iommu/@model"] = "intel"
+        parts |= {"devices/iommu/driver/@intremap": "on", "devices/iommu/driver/@eim": "on"}
+    return Tuning(
+        parts=parts,
+        cpu=_cpu_mode(guest),
+        followed=["cpu/@check", "cpu/@migratable"] if guest.cpu else [],
+        iothreads=guest.iothreads,
+        iothread_cpus=to_list(guest.helper_cpus),
+        virtio_iommu=guest.encryption is not None,
+    )
+
+
+def size_parts(placement: Placement) -> Parts:
+    kb = str(placement.demand.memory_kb)
+    return {
+        "memory/text()": kb,
+        "memory/@unit": "KiB",
+        "currentMemory/text()": kb,
+        "currentMemory/@unit": "KiB",
+        "vcpu/text()": str(placement.demand.vcpus),
+        "vcpu/@placement": "static",
+        "vcpu/@current": None,
+        "vcpus": None,
+    }
+
+
+def _pins(guest: Guest) -> Parts:
+    placement = guest.placement
+    pins = list(map(str, placement.pins))
+    if not pins and len(placement.cells) > 1:
+        pins = [to_list(cell.cpus) for cell in placement.cells for _ in cell.vcpus]
+    return {
+        "vcpu/@cpuset": None if guest.is_pinned else to_list(placement.cpus),
+        "cputune/vcpupin": join(element("vcpupin", vcpu=vcpu, cpuset=cpus) for vcpu, cpus in enumerate(pins)),
+        "cputune/emulatorpin": join([element("emulatorpin", cpuset=to_list(guest.helper_cpus))]),
+    }
+
+
+def _memory(guest: Guest) -> Parts:
+    placement, page_kb = guest.placement, guest.placement.demand.page_kb
+    parts: Parts = {
+        "numatune/memory": join([element("memory", mode="strict", nodeset=to_list(placement.memory_nodes))]),
+        "numatune/memnode": join(
+            element("memnode", cellid=index, mode="strict", nodeset=cell.memory_node)
+            for index, cell in enumerate(placement.cells)
+        ),
+        "memoryBacking/hugepages": None,
+    }
+    if page_kb:
+        size = sizes.show(page_kb)
+        parts["memoryBacking/hugepages"] = join(
+            [element("hugepages", element("page", size=size[:-1], unit=f"{size[-1]}iB"))]
+        )
+        parts["memoryBacking/allocation[@mode='ondemand']"] = None
+    if page_kb or (guest.encryption and guest.encryption.level == "sev-snp"):
+        # A file would need a hugetlbfs mount of this page size, and a restart of libvirt to find it.
+        parts["memoryBacking/source/@type"] = "memfd"
+    return parts
+
+
+def _topology(guest: Guest) -> Parts:
+    def distances(row: list[int]) -> list[Element]:
+        siblings = (element("sibling", id=other, value=value) for other, value in enumerate(row))
+        return [element("distances", *siblings)] if len(row) > 1 else []
+
+    view = guest.view
+    cells = (
+        element("cell", *distances(row), id=index, cpus=to_list(cell.vcpus) or None, memory=cell.memory_kb, unit="KiB")
+        for index, (cell, row) in enumerate(zip(guest.placement.cells, guest.distances, strict=True))
+    )
+    topology = element("topology", sockets=view.sockets, dies=view.dies, cores=view.cores, threads=view.threads)
+    return {"cpu/topology": join([topology]), "cpu/numa": join([element("numa", *cells)])}
+
+
+def _cpu_mode(guest: Guest) -> Parts:
+    # Without topoext an AMD guest reads neither threads nor L3s, and host-passthrough leaves it out.
+    topoext = join([element("feature", policy="require", name="topoext")])
+    parts: Parts = {"cpu/feature[@name='topoext']": topoext} if guest.topoext else {}
+    if (cpu := guest.cpu) is None:
+        return parts
+    return {
+        "cpu/@mode": cpu.mode,
+        "cpu/@match": "exact" if cpu.model else None,
+        **({} if cpu.mode == "host-passthrough" else {"cpu/@migratable": None}),
+        "cpu/model": join([element("model", text=cpu.model, fallback="forbid")] if cpu.model else []),
+        "cpu/vendor": None,
+        "cpu/cache": join([element("cache", mode="passthrough")] if cpu.host_caches else []),
+        **parts,
+    }
+
+
+def _encryption(guest: Guest) -> Parts:
+    """Part by part, so that an owner's certificate, session and measurements stay."""
+    if (encryption := guest.encryption) is None:
+        return {}
+    read = {"cbitpos": encryption.cbitpos, "reducedPhysBits": encryption.reduced_phys_bits}
+    return {
+        "memoryBacking/locked": join([element("locked")]),
+        "launchSecurity/@type": "sev-snp" if encryption.level == "sev-snp" else "sev",
+        **{f"launchSecurity/{tag}/text()": str(value) for tag, value in read.items() if value is not None},
+        "launchSecurity/policy/text()": _POLICIES[encryption.level],
+    }

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Divides the memory of guests that span nodes: in proportion to their vCPUs, as far as the nodes have room."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .model import Account, Room
+
+
+@dataclass(frozen=True)
+class Span:
+    memory_kb: int
+    unit_kb: int
+    # For each cell: where its memory comes from, and its share.
+    accounts: tuple[Account, ...]
+    weights: tuple[int, ...]
+
+
+def apportion(total: int, weights: Sequence[int]) -> list[int]:
+    """At least one for each; then by weight, with what rounding leaves going to those furthest below their share."""
+    ideal = [total * weight / sum(weights) for weight in weights]
+    parts = [max(int(share), 1) for share in ideal]
+    while sum(parts) < total:
+        parts[max(range(len(parts)), key=lambda cell: ideal[cell] - parts[cell])] += 1
+    while sum(parts) > max(total, len(parts)):
+        parts[parts.index(max(parts))] -= 1
+    return parts
+
+
+def divide(spans: Sequence[Span], room: Room) -> list[list[int]] | None:
+    """Each span's kB by cell, or None if no division fits."""
+    left = dict(room)
+    shares = [[n * span.unit_kb for n in apportion(span.memory_kb // span.unit_kb, span.weights)] for span in spans]
+    for span, share in zip(spans, shares, strict=True):
+        for account, kb in zip(span.accounts, share, strict=True):
+            left[account] = left.get(account, 0) - kb
+
+    def relieve(account: Account, wanted: int, seen: set[Account]) -> None:
+        """Move memory away until `wanted` is left there, moving other guests' on in turn: an augmenting path."""
+        seen.add(account)
+        for span, share in zip(spans, shares, strict=True):
+            unit = span.unit_kb
+            for source in (cell for cell, own in enumerate(span.accounts) if own == account):
+                for target, other in enumerate(span.accounts):
+                    amount = min(-((left[account] - wanted) // unit) * unit, share[source] - unit)
+                    if amount <= 0 or other in seen:
+                        continue
+                    if left[other] < amount:
+                        relieve(other, amount, seen)
+                    amount = min(amount, max(left[other], 0) // unit * unit, share[source] - unit)
+                    share[source], share[target] = share[source] - amount, share[target] + amount
+                    left[account], left[other] = left[account] + amount, left[other] - amount
+
+    for account in dict.fromkeys(account for span in spans for account in span.accounts):
+        while (before := left[account]) < 0:
+            relieve(account, 0, set())
+            if left[account] <= before:
+                return None
+    return shares
+
+
+def less(room: Room, taken: Mapping[Account, int]) -> dict[Account, int]:
+    return {account: kb - taken.get(account, 0) for account, kb in room.items()}

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the placer is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...module_utils.cpuset import CpuSet
+from ..planning.layout import Core, Layout
+
+# Memory is drawn from accounts, each a pool on a node. A pool is named by its page size in kB, but for this one:
+# all that is not yet set aside as huge pages.
+GENERAL = 0
+# In place of a node: the limit on all nodes together.
+HOST = -1
+Account = tuple[int, int]
+Room = Mapping[Account, int]
+
+
+@dataclass(frozen=True)
+class Demand:
+    name: str
+    vcpus: int
+    memory_kb: int
+    # None on ordinary memory.
+    page_kb: int | None = None
+    pool: int = GENERAL
+    # A node that it must run on.
+    near: int | None = None
+    exclusive_l3: bool = False
+    # Whether it may touch more nodes and CCXs than its size needs, where it would not fit otherwise.
+    scatter: bool = False
+
+    @property
+    def unit_kb(self) -> int:
+        """Each cell's memory is a multiple of this. Cells on 2M boundaries can use transparent huge pages."""
+        return self.page_kb or (1024 if self.memory_kb % 2048 else 2048)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Where a guest is already."""
+
+    cpus: CpuSet
+    # In kB, by node; empty where it is not known.
+    memory: Mapping[int, int]
+    # Whether an earlier plan put it there. Pins from elsewhere stand only if they are as compact as ours would be.
+    planned: bool = True
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a host has for guests."""
+
+    layout: Layout
+    workload: CpuSet
+    room: Room
+    # What other domains have of that: CPUs by domain, and memory.
+    held_cpus: Mapping[str, CpuSet] = field(default_factory=dict)
+    held_memory: Room = field(default_factory=dict)
+    # Bind guests to nodes, instead of giving each its own cores.
+    shared: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A guest's NUMA node."""
+
+    node: int
+    memory_node: int
+    memory_kb: int
+    vcpus: range
+    cpus: CpuSet
+
+
+@dataclass(frozen=True)
+class Placement:
+    demand: Demand
+    cells: tuple[Cell, ...]
+    # In the order of the vCPUs, and each vCPU's CPU. A shared guest has neither.
+    cores: tuple[Core, ...]
+    pins: tuple[int, ...]
+
+    @property
+    def cpus(self) -> CpuSet:
+        return frozenset().union(*(cell.cpus for cell in self.cells))
+
+    @property
+    def nodes(self) -> list[int]:
+        return [cell.node for cell in self.cells]
+
+    @property
+    def memory_nodes(self) -> list[int]:
+        return sorted({cell.memory_node for cell in self.cells})

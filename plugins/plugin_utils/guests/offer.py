@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""From a host's facts and settings to the placer's terms, and its answer."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from ...module_utils import sizes
+from ...module_utils.cpuset import to_list
+from ...module_utils.errors import EpycError
+from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, page_sizes, recorded_pools
+from ..planning.planner import Planner
+from ..planning.reserved import reservation
+from ..settings.kinds import nearest
+from .model import GENERAL, HOST, Account, Demand, Offer, Placement
+from .placement import place
+from .sev import level_of
+from .tenants import footprints, tenants
+from .xen import dom0
+
+_UNKNOWN_KB = 1 << 40
+
+
+def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
+    """`pools` are the huge pages that the guests must make do with; None where those will be sized for them."""
+    specs, virt = planner.settings.get("guests") or [], planner.facts["state"]["virt"]
+    if not specs:
+        return []
+    try:
+        if virt["xen"] and not virt["xen_answers"]:
+            raise EpycError("this is Xen's dom0, and `xl info -n` gave no layout; it needs root and a running xenstore")
+        for problem in virt["unreadable"]:
+            planner.note(f"Guests are placed without knowing of every domain: {problem}")
+        if host_memory_kb(planner) is None:
+            planner.note("The nodes do not tell their memory, so that of the guests is unchecked.")
+        demands = [_demand(planner, spec, pools) for spec in specs]
+        return place(_offer(planner, pools, demands), demands, footprints(planner))
+    except EpycError as error:
+        raise EpycError(f"epyc_guests: {error}") from None
+
+
+def held_memory(planner: Planner) -> Counter[Account]:
+    """By page size and node. Huge pages that may come from any node count against those that have the most now."""
+    held: Counter[Account] = sum((tenant.memory for tenant in tenants(planner)), Counter())
+    nodes = _guest_nodes(planner)
+    for size in [pool for pool, node in held if pool != GENERAL and node == HOST]:
+        pages, live = held.pop((size, HOST)) // size, _live_pools(planner)
+        for node in sorted(nodes, key=lambda node: held[size, node] - live[size, node]):
+            taken = min(pages, max(live[size, node] - held[size, node], 0) // size)
+            held[size, node], pages = held[size, node] + taken * size, pages - taken
+        for index, node in enumerate(nodes):
+            held[size, node] += (pages + len(nodes) - 1 - index) // len(nodes) * size
+    return +held
+
+
+def _guest_nodes(planner: Planner) -> list[int]:
+    layout, workload = planner.layout, reservation(planner).workload
+    return sorted({layout.memory_node(node.id) for node in layout.nodes.values() if node.cpus & workload})
+
+
+def _live_pools(planner: Planner) -> Counter[Account]:
+    nodes = planner.facts["nodes"]
+    return Counter({(p["size_kb"], node["id"]): p["total"] * p["size_kb"] for node in nodes for p in node["hugepages"]})
+
+
+def _offer(planner: Planner, pools: list[Pool] | None, demands: list[Demand]) -> Offer:
+    ours = {pool.size_kb for pool in [*(pools or []), *recorded_pools(planner)]}
+    ours |= {demand.page_kb for demand in demands if demand.page_kb and pools is None}
+    # Pools that are set aside, and so are accounts of their own: the planned ones, and those that are not ours.
+    aside = Counter({account: kb for account, kb in _live_pools(planner).items() if account[0] not in ours})
+    aside += Counter({(p.size_kb, node): n * p.size_kb for p in pools or [] for node, n in p.nodes.items()})
+    general = _general_room(planner)
+    for (_, node), kb in aside.items():
+        for account in {(GENERAL, node), (GENERAL, HOST)} & general.keys() if planner.layout.nodes[node].cpus else ():
+            general[account] -= kb
+    held: Counter[Account] = Counter()
+    for (size, node), kb in held_memory(planner).items():
+        if (size, node) in aside:
+            held[size, node] += kb
+        elif size == GENERAL or (size in ours and pools is None):
+            is_forced = node == HOST and planner.settings["force_hugepages"]
+            held += Counter(dict.fromkeys({(GENERAL, node), (GENERAL, HOST)}, 0 if is_forced else kb))
+    return Offer(
+        planner.layout,
+        reservation(planner).workload,
+        {**general, **aside},
+        {tenant.name: tenant.cpus for tenant in tenants(planner) if tenant.cpus},
+        held,
+        shared=planner.settings["guest_mode"] == "shared",
+    )
+
+
+def _general_room(planner: Planner) -> dict[Account, int]:
+    nodes, total = planner.layout.nodes, host_memory_kb(planner)
+    room = {
+        (GENERAL, node): _UNKNOWN_KB if (kb := nodes[node].memory_kb) is None else node_allowance_kb(kb)
+        for node in _guest_nodes(planner)
+    }
+    if control := dom0(planner):
+        # Xen stripes dom0's memory over its nodes.
+        striped = control.nodes or [node.id for node in nodes.values() if node.memory_kb]
+        return {
+            (pool, n): kb - (control.memory_kb // len(striped) if n in striped else 0) for (pool, n), kb in room.items()
+        }
+    return room if total is None else {**room, (GENERAL, HOST): host_allowance_kb(total)}
+
+
+def _demand(planner: Planner, spec: dict[str, Any], pools: list[Pool] | None) -> Demand:
+    try:
+        if spec.get("exclusive_l3") and planner.settings["guest_mode"] == "shared":
+            raise EpycError("exclusive_l3 needs epyc_guest_mode: pinned")
+        page_kb = _page_kb(planner, spec, pools)
+        near = _node_near(planner, spec["near"]) if "near" in spec else None
+    except EpycError as error:
+        raise EpycError(f"{spec['name']}: {error}") from None
+    return Demand(
+        spec["name"],
+        spec["vcpus"],
+        spec["memory"],
+        page_kb,
+        pool=page_kb if page_kb and pools is not None else GENERAL,
+        near=near,
+        exclusive_l3=spec.get("exclusive_l3", False),
+        scatter=spec.get("scatter", False),
+    )
+
+
+def _page_kb(planner: Planner, spec: dict[str, Any], pools: list[Pool] | None) -> int | None:
+    asked, memory_kb = spec.get("hugepages", "auto"), spec["memory"]
+    obstacle = "Xen backs its guests' memory itself" if planner.is_xen_host else ""
+    obstacle = "SEV-SNP's private memory cannot come from huge pages" if level_of(spec) == "sev-snp" else obstacle
+    offered = page_sizes(planner) if pools is None else {pool.size_kb for pool in pools if pool.total_kb}
+    if asked == "auto":
+        # Each cell needs a page at least.
+        workload = reservation(planner).workload
+        widths = [len(cpus) for node in planner.layout.nodes.values() if (cpus := node.cpus & workload)]
+        cells = min(-(-spec["vcpus"] // min(widths)), len(widths))
+        fitting = [size for size in offered if memory_kb % size == 0]
+        ample = [size for size in fitting if memory_kb // size >= cells]
+        return None if obstacle else max(ample or fitting, default=None)
+    if asked and obstacle:
+        raise EpycError(f"{obstacle}; leave out its hugepages")
+    if pools is not None:
+        offered |= {size for (size, _), kb in _live_pools(planner).items() if kb}
+    if asked and asked not in offered:
+        way = (
+            f"it has {' and '.join(map(sizes.show, sorted(offered)))}"
+            if pools is None
+            else "set epyc_hugepages: guests"
+        )
+        raise EpycError(f"the host has no {'' if pools is None else 'pool of '}{sizes.show(asked)} pages; {way}")
+    if asked and memory_kb % asked:
+        raise EpycError(
+            f"{sizes.show(memory_kb)} is no multiple of its pages; {sizes.show(-(-memory_kb // asked) * asked)} is"
+        )
+    return int(asked) or None
+
+
+def _node_near(planner: Planner, word: str) -> int:
+    """The node itself, or the nearest that has cores for guests."""
+    layout, workload = planner.layout, reservation(planner).workload
+    devices = {name: device for device in planner.facts["devices"] for name in (device["address"], *device["names"])}
+    device = devices.get(word) or devices.get(word.lower()) or devices.get(f"0000:{word.lower()}")
+    if device is None and not word.isdecimal():
+        names = [name for device in planner.facts["devices"] for name in device["names"][:1] or [device["address"]]]
+        raise EpycError(
+            f"there is no device {word}{nearest(word, devices)}; the host has {', '.join(names[:16]) or 'none'}"
+        )
+    node = int(word) if device is None else min(layout.nodes) if len(layout.nodes) == 1 else device["node"]
+    if node not in layout.nodes:
+        lack = f"there is no node {word}" if device is None else f"the firmware names no node for {word}"
+        raise EpycError(f"{lack}; give `near` one of the nodes {to_list(layout.nodes)}")
+    assert node is not None
+    return min((n.id for n in layout.nodes.values() if n.cpus & workload), key=lambda n: (layout.distance(node, n), n))

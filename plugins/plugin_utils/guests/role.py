@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The role `guests`: a subject for each guest, and the files that say the same for other tools."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils.change.record import Item
+from ...module_utils.cpuset import to_list
+from ...module_utils.errors import EpycError
+from ...module_utils.virt import document, libvirt
+from ..planning import items
+from ..planning.planner import Planner, RolePlan, Subject, decision
+from ..planning.reserved import reservation
+from ..settings.setting import Keyword
+from . import base, nova, proxmox, sev, xen
+from .details import planned_guests
+from .domain import tuning_of
+from .guest import Guest
+from .refusal import some
+from .tenants import PREFIX, memo_of, recorded_names
+
+_XEN_FOLDER = "/etc/xen/epyc"
+_REMEDIES = {
+    "q35": "the machine type q35",
+    "uefi": "UEFI firmware",
+    "fixed_memory": "memory without hot-plugged modules",
+}
+
+
+@decision
+def plan_guests(planner: Planner) -> RolePlan:
+    asked, guests = planner.settings["guests"], planned_guests(planner)
+    plan: RolePlan = {"dom0": _dom0(planner)}
+    if isinstance(asked, Keyword):
+        planner.decide("guests", asked.value, planner.settings.source("guests"))
+        return plan | {PREFIX + name: asked for name in recorded_names(planner)}
+    try:
+        planned = _for_xen(planner, guests) if planner.is_xen_host else _for_libvirt(planner, guests)
+    except EpycError as error:
+        raise EpycError(f"epyc_guests: {error}") from None
+    for guest, item in zip(guests, planned, strict=True):
+        memo = {**memo_of(planner.layout, guest.placement), "cpu_model": guest.cpu and guest.cpu.model}
+        plan[PREFIX + guest.name] = Subject([item], per_layout=True, memo=memo)
+    return plan
+
+
+def guests_data(planner: Planner) -> dict[str, Any]:
+    """Our keys of the plan."""
+    control = xen.dom0(planner)
+    return {
+        "guests": [guest.as_data() for guest in planned_guests(planner)],
+        "xen": control and {"args": control.args, "dom0_cpus": to_list(control.cpus)},
+    }
+
+
+def guest_files(planner: Planner) -> dict[str, str]:
+    guests = planned_guests(planner)
+    if planner.is_xen_host:
+        is_dom0 = planner.facts["state"]["virt"]["xen"]
+        return {f"xen/{guest.name}.cfg": xen.xl_config(guest) for guest in guests if is_dom0}
+    return {
+        **{f"guests/{guest.name}.xml": base.tuned_xml(guest) for guest in guests},
+        **({"proxmox.sh": proxmox.script(guests)} if guests else {}),
+        "nova.conf": nova.config(reservation(planner).workload, guests, planner.settings["guest_mode"] == "shared"),
+    }
+
+
+def _dom0(planner: Planner) -> Subject | Keyword | None:
+    control = xen.dom0(planner)
+    if control is None:
+        keyword: Keyword | None = planner.settings["xen"]
+        return keyword
+    if not planner.facts["state"]["virt"]["xen_answers"]:
+        planner.note("Xen numbers CPUs its own way: run again in dom0 to pin it and to write the guests' settings.")
+        return Keyword.UNMANAGED
+    pins = {"kind": "dom0", "name": "vcpus", "cpus": to_list(control.cpus)}
+    return Subject([pins, *items.boot_unit(planner, "guests")] if control.cpus else [], per_layout=True)
+
+
+def _for_xen(planner: Planner, guests: list[Guest]) -> list[Item]:
+    if not planner.facts["state"]["virt"]["xen"]:
+        return [{"kind": "inapplicable", "name": guest.name, "reason": "Xen is not running yet"} for guest in guests]
+    if guests and xen.dom0(planner) is None:
+        planner.note("Set epyc_xen, or dom0 runs on the guests' cores and must balloon to give them memory.")
+    return [{"kind": "file", "name": f"{_XEN_FOLDER}/{g.name}.cfg", "content": xen.xl_config(g)} for g in guests]
+
+
+def _for_libvirt(planner: Planner, guests: list[Guest]) -> list[Item]:
+    virt = planner.facts["state"]["virt"]
+    bases = {guest.name: base.untuned(guest) for guest in guests if guest.base_xml}
+    lacks = {name: libvirt.lacks(root) for name, root in bases.items()}
+    lacks |= {domain["name"]: domain["lacks"] for domain in virt["defined"]}
+    base.refuse_sharing(bases)
+    if virt["libvirt"] and (missing := [guest.name for guest in guests if guest.name not in lacks]):
+        planner.note(f"No domain is defined for {some(missing)}: define it and run again, or set epyc_guest_base_xml.")
+    for guest in guests:
+        _require(guest, lacks.get(guest.name, []))
+    return [
+        {
+            "kind": "domain",
+            "name": guest.name,
+            "tuning": tuning_of(guest),
+            "base": document.show(bases[guest.name]) if guest.name in bases else None,
+            "waits": sev.reason_to_wait(planner, guest.encryption.level) if guest.encryption else "",
+        }
+        for guest in guests
+    ]
+
+
+def _require(guest: Guest, lacks: list[str]) -> None:
+    needs = {"fixed_memory": "placing its memory"}
+    needs |= {"q35": "a topology with APIC IDs past 254"} if guest.needs_x2apic else {}
+    needs |= dict.fromkeys(("q35", "uefi"), guest.encryption.level) if guest.encryption else {}
+    for lack in (lack for lack in lacks if lack in needs):
+        raise EpycError(
+            f"{guest.name}: {needs[lack]} needs {_REMEDIES[lack]}. Change that in its domain or base XML yourself: "
+            "its operating system may not boot afterwards"
+        )

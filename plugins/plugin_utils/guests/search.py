@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Finds a choice for every guest: in the order given if that works, else largest first, else by backtracking."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from .choices import Chooser, OutOfSteps
+from .model import HOST, Demand
+from .stock import Choice, Stock
+
+BACKTRACKING_STEPS = 40_000
+
+
+class Found(NamedTuple):
+    # In the order of placing, which is that of the stock's spans.
+    choices: dict[Demand, Choice]
+    left: Stock
+    unplaced: list[Demand]
+    # Whether an arrangement might exist although none was found.
+    gave_up: bool = False
+
+
+def search(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found:
+    """The order given comes first so that, even without a record, a guest added at the end moves no other."""
+    in_order = _greedy(chooser, stock, demands)
+    if not in_order.unplaced or not _within_totals(chooser, stock, demands):
+        return in_order
+    hardest_first = sorted(
+        demands, key=lambda one: (one.scatter, one.near is None, not one.exclusive_l3, -one.vcpus, -one.memory_kb)
+    )
+    if not (found := _greedy(chooser, stock, hardest_first)).unplaced:
+        return found
+    try:
+        return _backtrack(chooser, stock, hardest_first) or in_order
+    except OutOfSteps:
+        return in_order._replace(gave_up=True)
+
+
+def _greedy(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found:
+    choices, unplaced = {}, []
+    for demand in demands:
+        if found := chooser.first(stock, demand):
+            choices[demand], stock = found
+        else:
+            unplaced.append(demand)
+    return Found(choices, stock, unplaced)
+
+
+def _within_totals(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> bool:
+    if not stock.ground.shared and sum(map(stock.ground.cores_for, demands)) > sum(stock.free):
+        return False
+    for pool in {demand.pool for demand in demands}:
+        rooms = {node: max(kb, 0) for (own, node), kb in stock.room.items() if own == pool}
+        most = min(rooms.pop(HOST, sum(rooms.values())), sum(rooms.values()))
+        if sum(demand.memory_kb for demand in demands if demand.pool == pool) > most:
+            return False
+    return all(map(chooser.shape, demands))
+
+
+def _backtrack(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found | None:
+    chooser.steps = BACKTRACKING_STEPS
+    path: list[Choice] = []
+    pending: list[Iterator[tuple[Choice, Stock]]] = [chooser.every(stock, demands[0])]
+    visited: set[Hashable] = set()
+    while pending:
+        found = next(pending[-1], None)
+        if found is None:
+            pending.pop()
+            continue
+        depth, (choice, left) = len(pending), found
+        path[depth - 1 :] = [choice]
+        if depth == len(demands):
+            return Found(dict(zip(demands, path, strict=True)), left, [])
+        if (key := (depth, left.likeness())) not in visited:
+            visited.add(key)
+            pending.append(chooser.every(left, demands[depth]))
+    return None

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What is still free while guests are placed. A step makes a new Stock, so a search can go back to any earlier one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+
+from ...module_utils.cpuset import CpuSet
+from ..planning.layout import Core
+from .memory import Span, divide
+from .model import HOST, Account, Demand, Offer, Room
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A way to place one guest, in counts: cores of one CCX are all alike."""
+
+    # Cores by node; for a shared guest, vCPUs.
+    nodes: Mapping[int, int]
+    # Cores by CCX.
+    ccxs: Mapping[int, int] = field(default_factory=dict)
+
+
+class Ground:
+    """The part of a host that placing does not change."""
+
+    def __init__(self, offer: Offer) -> None:
+        self.layout, self.shared = offer.layout, offer.shared
+        workload = [core for core in self.layout.cores if core.threads[0] in offer.workload]
+        # A core with a thread offline would break a guest's uniform topology.
+        self.threads = Counter(len(core.threads) for core in workload).most_common(1)[0][0]
+        self.cores: list[list[Core]] = [[] for _ in self.layout.ccxs]
+        for core in workload:
+            if len(core.threads) >= self.threads:
+                self.cores[core.ccx].append(core)
+        self.sizes = [len(ccx.cores) for ccx in self.layout.ccxs]
+        self.ccxs_of: dict[int, list[int]] = {}
+        for ccx in sorted(self.layout.ccxs, key=lambda ccx: ccx.node):
+            if self.cores[ccx.id]:
+                self.ccxs_of.setdefault(ccx.node, []).append(ccx.id)
+        self.socket_of = {node: self.layout.ccxs[ccxs[0]].socket for node, ccxs in self.ccxs_of.items()}
+        self.memory_node = {node: self.layout.memory_node(node) for node in self.ccxs_of}
+
+    def cores_for(self, demand: Demand) -> int:
+        return -(-demand.vcpus // self.threads)
+
+    def account(self, demand: Demand, node: int) -> Account:
+        return demand.pool, self.memory_node[node]
+
+    def free_cores(self, busy: CpuSet | set[int]) -> list[list[Core]]:
+        return [[core for core in cores if busy.isdisjoint(core.threads)] for cores in self.cores]
+
+
+@dataclass(frozen=True)
+class Stock:
+    ground: Ground
+    # Cores by CCX.
+    free: tuple[int, ...]
+    room: Room
+    # Guests on several nodes. Their memory is divided last, when it is known what the others need of each node.
+    spans: tuple[Span, ...] = ()
+    # Shared vCPUs by node.
+    load: Mapping[int, int] = field(default_factory=dict)
+
+    def usable(self, demand: Demand, ccx: int) -> int:
+        return 0 if demand.exclusive_l3 and not self.is_whole(ccx) else self.free[ccx]
+
+    def is_whole(self, ccx: int) -> bool:
+        return self.free[ccx] == self.ground.sizes[ccx]
+
+    def with_memory(self, demand: Demand, nodes: Mapping[int, int]) -> Stock | None:
+        accounts = tuple(self.ground.account(demand, node) for node in nodes)
+        memory_kb = max(demand.memory_kb, demand.unit_kb * len(nodes))
+        room, spans = dict(self.room), self.spans
+        charged = [(demand.pool, HOST)] if (demand.pool, HOST) in room else []
+        if len(nodes) == 1:
+            charged.append(accounts[0])
+        else:
+            spans = (*spans, Span(memory_kb, demand.unit_kb, accounts, tuple(nodes.values())))
+        for account in charged:
+            room[account] = room.get(account, 0) - memory_kb
+            if room[account] < 0:
+                return None
+        return None if spans and divide(spans, room) is None else replace(self, room=room, spans=spans)
+
+    def with_cpus(self, demand: Demand, choice: Choice) -> Stock:
+        if self.ground.shared:
+            return replace(self, load=Counter(self.load) + Counter(choice.nodes))
+        free = list(self.free)
+        for ccx, count in choice.ccxs.items():
+            free[ccx] = 0 if demand.exclusive_l3 else free[ccx] - count
+        return replace(self, free=tuple(free))
+
+    def likeness(self) -> Hashable:
+        """Equal for stocks in which the same guests fit."""
+        cores = tuple(
+            tuple(sorted((self.free[ccx], self.is_whole(ccx)) for ccx in ccxs)) for ccxs in self.ground.ccxs_of.values()
+        )
+        return cores, tuple(self.room.values()), self.spans

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Settings of guests and their hypervisors."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from ....module_utils import sizes
+from ....module_utils.errors import EpycError
+from ....module_utils.virt import document
+from .. import kinds
+from ..setting import Setting
+
+MAX_GUESTS = 1024
+MAX_BASE_XML = 1 << 18
+SEV_LEVELS = ("sev", "sev-es", "sev-snp")
+_WITH_POOLS = ("guests", "memory", "kernel_cmdline")
+_SEV = kinds.choice("none", *SEV_LEVELS, aliases={"es": "sev-es", "snp": "sev-snp", "true": "sev", "yes": "sev"})
+_DEVICE = kinds.text(r"[\w:.@-]{1,64}", "a device's name, a PCI address or a node's number")
+
+
+def _whole_megabytes(kb: int) -> int:
+    if kb % 1024 or not kb:
+        raise EpycError(f"it must be a whole number of MiB, such as {sizes.show(max(kb // 1024, 1) * 1024)}")
+    return kb
+
+
+def _base_xml(value: object) -> str:
+    if not isinstance(value, str) or not value.lstrip("\ufeff \t\r\n").startswith("<"):
+        raise EpycError("it must be a domain's XML itself; for a file, write \"{{ lookup('file', 'base.xml') }}\"")
+    if len(value) > MAX_BASE_XML:
+        raise EpycError(f"it is past the limit of {MAX_BASE_XML} characters")
+    if (tag := document.parse(value, "it").tag) != "domain":
+        raise EpycError(f"its root element is <{tag}>, where <domain> is needed")
+    return str(value)
+
+
+def _near(value: object) -> str:
+    if isinstance(value, float):
+        raise EpycError("YAML reads a PCI address without letters as a number; put it in quotes")
+    return str(_DEVICE.parse(value))
+
+
+def _page(value: object) -> int | str:
+    """Gives kB, 0 for ordinary memory, or `auto`."""
+    word = kinds.tidy(value).lower()
+    if word in ("auto", "none", "false", "no", "off"):
+        return "auto" if word == "auto" else 0
+    try:
+        return int(kinds.size().parse(value))
+    except EpycError:
+        raise EpycError("it must be 1G, 2M, none or auto") from None
+
+
+def _one_each(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if (total := sum(entry.get("count", 1) for entry in entries)) > MAX_GUESTS:
+        raise EpycError(f"its {total} guests are past the limit of {MAX_GUESTS}")
+    guests = []
+    for entry in entries:
+        if "count" not in entry:
+            guests.append(entry)
+        for index in range(entry.get("count", 0)):
+            vmid = {"vmid": entry["vmid"] + index} if "vmid" in entry else {}
+            guests.append({**entry, "name": f"{entry['name']}-{index + 1}", **vmid})
+    for key in ("name", "vmid"):
+        if twice := [value for value, n in Counter(guest[key] for guest in guests if key in guest).items() if n > 1]:
+            raise EpycError(f"two guests have the {key} {twice[0]}")
+    return guests
+
+
+_MEMORY = kinds.checked(kinds.size(), _whole_megabytes)
+_XML = kinds.Kind(_base_xml, {"type": "string"}, "a libvirt domain's XML")
+_GUEST = kinds.fields(
+    {
+        "name": kinds.text(r"\w[\w .+:@-]{0,99}", "a name of letters, digits, spaces and _.+:@-"),
+        "vcpus": kinds.integer(1, 4096),
+        "memory": _MEMORY,
+        "count": kinds.integer(0, MAX_GUESTS),
+        "near": kinds.Kind(_near, {"type": ["string", "integer"]}, _DEVICE.text),
+        "exclusive_l3": kinds.boolean(),
+        "scatter": kinds.boolean(),
+        "hugepages": kinds.Kind(_page, {"type": ["string", "boolean"]}, "`1G`, `2M`, `none` or `auto`"),
+        "iothreads": kinds.integer(0, 64),
+        "emulator": kinds.choice("own", "reserved"),
+        "cpu_mode": kinds.choice("auto", "host-passthrough", "host-model", "keep"),
+        "sev": _SEV,
+        "base_xml": _XML,
+        "vmid": kinds.integer(100, 999_990_000),
+    },
+    required=["name", "vcpus", "memory"],
+)
+_DOM0 = kinds.fields(
+    {
+        "dom0_memory": _MEMORY,
+        "dom0_vcpus": kinds.integer(1, 4096),
+        "dom0_nodes": kinds.list_of(kinds.integer(0, 1023), split=r"[,\s]+"),
+        "dom0_pinned": kinds.boolean(),
+    }
+)
+
+SETTINGS = (
+    Setting(
+        "guests",
+        kinds.checked(kinds.list_of(_GUEST, MAX_GUESTS), _one_each),
+        _WITH_POOLS,
+        "The guests to place and tune. Each needs `name`, `vcpus` and `memory`; `count` makes `name-1`, `name-2`...",
+    ),
+    Setting(
+        "guest_mode",
+        kinds.choice("pinned", "shared"),
+        _WITH_POOLS,
+        "`pinned` gives each guest its own cores. `shared` binds guests to nodes, whose CPUs they share.",
+        default="pinned",
+        subject=False,
+    ),
+    Setting(
+        "guest_base_xml",
+        _XML,
+        ("guests",),
+        "The XML from which a guest that has no domain yet is defined. `@NAME@` stands for its name.",
+        subject=False,
+    ),
+    Setting(
+        "sev",
+        _SEV,
+        ("kernel_cmdline", "guests"),
+        "The host's arguments for encrypted guests. Unset, it follows from the guests' own `sev`.",
+    ),
+    Setting(
+        "xen",
+        kinds.word_or(kinds.choice("auto", aliases={"true": "auto", "yes": "auto"}), _DOM0),
+        ("kernel_cmdline", "guests"),
+        "Size dom0 on Xen's command line, and pin it to the reserved cores. `auto` derives every value.",
+    ),
+)

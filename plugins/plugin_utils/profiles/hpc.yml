@@ -4,6 +4,7 @@ extends: throughput
 thp: always
 numa_balancing: false
 irq_mode: local
+advised_nps: 4
 sched_migration_cost_ns: 5000000
 sched_min_slice_ns: 10000000
 reasons:

@@ -5,6 +5,7 @@ thp: never
 numa_balancing: false
 reserved: auto
 irq_mode: reserved
+advised_nps: 4
 confine: slices
 idle_states_disabled: [C2]
 isolation: [nohz_full, rcu_nocbs, managed_irq]

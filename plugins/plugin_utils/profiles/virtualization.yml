@@ -5,6 +5,7 @@ thp: never
 numa_balancing: false
 reserved: auto
 irq_mode: reserved
+advised_nps: guests
 confine: slices
 ksm: false
 hugepages: guests

@@ -1,0 +1,10 @@
+---
+- name: Stage BIOS settings on each host's BMC
+  hosts: "{{ epyc_hosts | default('all') }}"
+  gather_facts: false
+  become: false
+  tasks:
+    - name: BIOS
+      ansible.builtin.import_role:
+        name: ccx.epyc.bios
+        rolespec_validate: false

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Stages BIOS settings on a host's BMC."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..plugin_utils.action import EpycAction
+from ..plugin_utils.bios.staging import stage
+from ..plugin_utils.target import Result, Target
+
+
+class ActionModule(EpycAction):
+    # The host itself is never contacted, so it may be off, or run ESXi or Windows.
+    _requires_connection = False
+
+    def act(self, target: Target, args: dict[str, Any]) -> Result:
+        result = stage(target.settings, target.check_mode, target.is_sysroot)
+        if not (self._task.diff and result["changed"]):
+            result.pop("diff", None)
+        return result

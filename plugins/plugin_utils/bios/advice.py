@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The NPS that a profile advises for a machine."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...module_utils.topology.model import Topology
+from ..settings.resolve import Settings
+
+# What is left for guests: the host keeps up to an eighth of a socket's cores, all on its first node, and some memory.
+_HOST_CORES = 1 / 8
+_GUEST_MEMORY = 0.9
+
+
+class Size(NamedTuple):
+    """What a BMC and an operating system can both tell of a machine."""
+
+    sockets: int
+    cores: int
+    threads_per_core: int
+    memory_kb: int
+
+
+class Advice(NamedTuple):
+    nps: int
+    reason: str
+
+
+def size_of(topology: Topology) -> Size | None:
+    memory_kb = sum(node["memory_mb"] or 0 for node in topology["nodes"] if node["cpus"]) << 10
+    size = Size(len(topology["sockets"]), len(topology["cores"]), topology["threads_per_core"], memory_kb)
+    return size if all(size) else None
+
+
+def advised_nps(settings: Settings, size: Size | None) -> Advice | None:
+    """None where the profile has no advice, or where that depends on guests or a size that are not known."""
+    advised, source = settings["advised_nps"], settings.source("advised_nps")
+    if advised != "guests":
+        return None if advised is None else Advice(int(advised), source)
+    declared = settings.get("guests")
+    if not declared or size is None:
+        return None
+    guests = [(guest["vcpus"], guest["memory"]) for guest in declared]
+    if _fit_in_nodes(guests, size):
+        return Advice(4, f"{source}: every guest lies within a node under NPS4")
+    return Advice(1, f"{source}: under NPS4 some guest would span nodes")
+
+
+def _fit_in_nodes(guests: list[tuple[int, int]], size: Size) -> bool:
+    """Largest first, each into the node with the most cores left."""
+    nodes, kept = 4 * size.sockets, int(size.cores / size.sockets * _HOST_CORES)
+    room = [
+        [size.cores // nodes - (0 if node % 4 else kept), int(size.memory_kb / nodes * _GUEST_MEMORY)]
+        for node in range(nodes)
+    ]
+    for vcpus, memory_kb in sorted(guests, reverse=True):
+        cores = -(-vcpus // size.threads_per_core)
+        node = max((node for node in room if node[0] >= cores and node[1] >= memory_kb), default=None)
+        if node is None:
+            return False
+        node[:] = node[0] - cores, node[1] - memory_kb
+    return True

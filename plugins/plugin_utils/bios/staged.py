@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a reboot must know of the BIOS."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..settings.resolve import Settings
+from .firmware import Firmware
+from .redfish import Bmc
+from .vendors import LAYOUT_TOPICS, TOPICS, named
+
+
+class Staged(NamedTuple):
+    # The attributes that the next start changes, for the operator.
+    changes: str
+    # Whether the host may come back with other CPUs or nodes.
+    changes_layout: bool
+
+
+def staged(settings: Settings) -> Staged | None:
+    """The pending changes to what the role `bios` is about, whoever staged them. A host without a BMC has none."""
+    if settings["bmc_address"] is None:
+        return None
+    firmware = Firmware(Bmc.from_settings(settings), settings["bmc_system"])
+    vendor, pending = firmware.vendor, firmware.pending
+    own = {name for stem in settings["bios_attributes"] or {} for name in named(stem, pending)}
+    # A vendor's profile may force NPS or SMT, and an attribute outside our table may switch cores off.
+    unforeseeable = own | (vendor.profiles.keys() & pending.keys())
+    names = sorted(unforeseeable | vendor.attributes(TOPICS, pending))
+    queue = firmware.jobs() if names else None
+    if not names or (queue and not queue[1]):
+        return None
+    changes = ", ".join(f"{name}={pending[name]}" for name in names)
+    return Staged(changes, bool(unforeseeable or vendor.attributes(LAYOUT_TOPICS, pending)))

@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the role `bios` does, apart from Ansible: read, plan, stage the differences, read back."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils.errors import EpycError
+from ..settings.resolve import Settings
+from .advice import advised_nps
+from .firmware import Firmware
+from .planning import Bios, Wish
+from .redfish import Bmc, Refused
+from .vendors import TOPICS
+
+_ATTEMPTS = 3
+_PRECONDITION_FAILED = 412
+# A BMC may accept a change before it shows it.
+_READ_BACK_SECONDS = (0, 2, 8)
+
+
+def stage(settings: Settings, check_mode: bool = False, is_sysroot: bool = False) -> dict[str, Any]:
+    """The action's result. Without a BIOS setting, the BMC is not asked."""
+    given = {topic: value for topic in TOPICS if (value := settings[f"bios_{topic}"]) is not None}
+    topics = {topic: Wish(value, f"epyc_bios_{topic}: {str(value).lower()}") for topic, value in given.items()}
+    attributes, notices = settings["bios_attributes"] or {}, []
+    if not (topics or attributes or settings["bios_advice"]):
+        summary = ["Nothing is asked of the BIOS: set epyc_bios_nps or another of its settings, or epyc_bios_advice."]
+        return {"changed": False, "reboot_required": False, "attributes": [], "summary": summary}
+    bmc = Bmc.from_settings(settings)
+    if is_sysroot and not bmc.is_loopback:
+        raise EpycError("epyc_sysroot is set, so no real BMC is asked; unset it to stage BIOS settings")
+    firmware = Firmware(bmc, settings["bmc_system"])
+    if settings["bios_advice"] and "nps" not in topics:
+        notices += _follow_advice(settings, firmware, topics)
+    registry = firmware.registry()
+    if registry.is_empty:
+        notices.append("the BMC has no attribute registry, so values were not checked before staging")
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        bios = Bios(firmware.vendor, registry, firmware.current, firmware.pending)
+        wishes = bios.plan(topics, attributes, settings["bios_unlock"])
+        try:
+            changed = _converge(firmware, bios.differences(wishes), wishes, check_mode)
+            break
+        except Refused as error:
+            if error.status != _PRECONDITION_FAILED or not attempts_left:
+                raise
+            firmware.read()
+    return {**_result(bios, wishes, check_mode), "changed": changed, "notices": notices}
+
+
+def _follow_advice(settings: Settings, firmware: Firmware, topics: dict[str, Wish]) -> list[str]:
+    size = firmware.size()
+    if size and "smt" in topics:
+        size = size._replace(threads_per_core=2 if topics["smt"].value else 1)
+    if advice := advised_nps(settings, size):
+        topics["nps"] = Wish(str(advice.nps), f"NPS{advice.nps} as advised ({advice.reason})")
+        return []
+    if settings["advised_nps"] is None:
+        raise EpycError("epyc_bios_advice needs a profile that has advice; set epyc_profile, or epyc_bios_nps")
+    return ["NPS is left alone: the advice depends on epyc_guests, and on a size that the BMC must tell"]
+
+
+def _converge(firmware: Firmware, changes: dict[str, Any], wishes: Mapping[str, Wish], check_mode: bool) -> bool:
+    waits = any(wish.value != firmware.current[name] for name, wish in wishes.items())
+    queue, jobs = (firmware.jobs() if changes or waits else None) or ("", [])
+    if changes and jobs:
+        raise EpycError(
+            f"the BMC takes no change while its BIOS job {jobs[0]} waits, and deleting that would drop the values "
+            "that it holds; reboot the machine first, or delete the job and run again"
+        )
+    if check_mode:
+        return bool(changes or (queue and not jobs))
+    if changes:
+        others = {name: value for name, value in firmware.pending.items() if name not in changes}
+        _patch(firmware, changes)
+        # On some firmware a request replaces the pending values instead of adding to them.
+        if others.keys() - firmware.pending.keys():
+            _patch(firmware, {**others, **changes})
+        queue, jobs = firmware.jobs() or ("", [])
+    if lacks_job := bool(queue and not jobs and firmware.pending):
+        firmware.schedule(queue)
+    return bool(changes) or lacks_job
+
+
+def _patch(firmware: Firmware, changes: dict[str, Any]) -> None:
+    firmware.patch(changes)
+    for seconds in _READ_BACK_SECONDS:
+        time.sleep(seconds)
+        firmware.read()
+        after = {**firmware.current, **firmware.pending}
+        ignored = [f"{name}={value}" for name, value in changes.items() if after.get(name) != value]
+        if not ignored:
+            return
+    raise EpycError(f"the BMC accepted {', '.join(ignored)}, but does not show it as pending")
+
+
+def _result(bios: Bios, wishes: Mapping[str, Wish], check_mode: bool) -> dict[str, Any]:
+    changes, rows, summary = bios.differences(wishes), [], []
+    for name, wish in wishes.items():
+        current = bios.current[name]
+        status = "changed" if name in changes else "ok" if wish.value == current else "pending_reboot"
+        rows.append({"name": name, "current": current, "wanted": wish.value, "status": status, "reason": wish.reason})
+        word = {"changed": "to stage" if check_mode else "staged", "ok": "in force", "pending_reboot": "staged before"}
+        move = wish.value if wish.value == current else f"{current} -> {wish.value}"
+        summary.append(f"{name}: {move}, {word[status]} ({wish.reason})")
+    if others := sorted(bios.pending.keys() - wishes.keys()):
+        summary.append(f"Also pending, and kept: {', '.join(others)}")
+    before = {name: bios.pending.get(name, bios.current[name]) for name in changes}
+    return {
+        "vendor": bios.vendor.name,
+        "attributes": rows,
+        "reboot_required": any(row["current"] != row["wanted"] for row in rows),
+        "summary": summary,
+        "diff": {"before": before, "after": changes},
+    }

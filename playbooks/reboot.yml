@@ -36,7 +36,10 @@
         name: ccx.epyc.reboot
         rolespec_validate: false
 
-    # Unlike any_errors_fatal, this lets the batch's healthy hosts be undrained first.
+    # Unlike any_errors_fatal, this lets the batch's healthy hosts be undrained first. end_play would exit with 0.
     - name: Stop after a batch with a failure
-      ansible.builtin.meta: end_play
+      ansible.builtin.fail:
+        msg: >-
+          This host is rebooted and verified, but the rollout stops because of
+          {{ ansible_play_hosts_all | difference(ansible_play_hosts) | join(', ') }}.
       when: ansible_play_hosts | length < ansible_play_hosts_all | length

@@ -15,7 +15,7 @@ _KEY = "cmdline:linux"
 
 def pending(host: Host, record: Record) -> dict[str, str]:
     """Why each label needs a reboot."""
-    return {**_of_xen(host, record), **_of_linux(host, record)}
+    return {**of_xen(host, record), **_of_linux(host, record)}
 
 
 def _written(record: Record, key: str) -> list[Item]:
@@ -25,7 +25,7 @@ def _written(record: Record, key: str) -> list[Item]:
     return [item for subject in subjects for item in subject["items"] if is_written and key_of(item) == key]
 
 
-def _of_xen(host: Host, record: Record) -> dict[str, str]:
+def of_xen(host: Host, record: Record) -> dict[str, str]:
     items, departures = _written(record, f"cmdline:{xen.NAME}"), rules.read_departures(host, xen.NAME)
     return rules.waiting(host, xen.running_line(host), rules.edit_of(items), departures) if items or departures else {}
 

@@ -6,12 +6,13 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Sequence
+from typing import ClassVar
 
 from ... import systemd
 from ...change.run import Run
 from ...errors import EpycError
 from ...host import Host
-from .. import grubenv
+from .. import efi, grub2, grubenv, proxmox
 from ..loader import Entry, Loader
 from .state import Menu
 
@@ -20,7 +21,7 @@ GOOD = "a-epyc-good"
 TRIAL = "a-epyc-trial"
 _TITLES = {GOOD: "Last good command line (ccx.epyc)", TRIAL: "Trial boot (ccx.epyc)"}
 _EFI_VARIABLES = "/sys/firmware/efi/efivars"
-_ONE_SHOT = f"{_EFI_VARIABLES}/LoaderEntryOneShot-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+XEN = "the host boots Xen, whose own line and panics a trial does not cover"
 _NO_ONE_SHOT = {
     "proxmox": "proxmox-boot-tool can pin a kernel for the next boot, but not a command line",
     "rpm-ostree": "rpm-ostree makes every new deployment the default",
@@ -55,11 +56,21 @@ class BootMenu:
 class Grub(BootMenu):
     """GRUB clears `next_entry` before it boots that entry, if it can write its environment block."""
 
+    # What grub.cfg must mention.
+    needs: ClassVar[tuple[str, ...]] = ("next_entry",)
+
     @property
-    def environment(self) -> str:
+    def config(self) -> str:
         raise NotImplementedError
 
+    @property
+    def environment(self) -> str:
+        return f"{posixpath.dirname(self.config)}/grubenv"
+
     def obstacle(self) -> str | None:
+        config = self.host.read(self.config) or ""
+        if missing := [word for word in self.needs if word not in config]:
+            return f"{self.config} does not read {missing[0]}"
         if not self.host.exists(self.environment):
             return f"{self.environment} is missing"
         path = self.host.resolve(self.environment)
@@ -90,9 +101,11 @@ class Grub(BootMenu):
 class GrubScript(Grub):
     """Marked blocks in custom.cfg, which grub.cfg reads last and no update rewrites. The place is grub.cfg."""
 
+    needs = ("next_entry", "custom.cfg")
+
     @property
-    def environment(self) -> str:
-        return f"{posixpath.dirname(self.place)}/grubenv"
+    def config(self) -> str:
+        return self.place
 
     @property
     def custom(self) -> str:
@@ -128,12 +141,6 @@ class GrubScript(Grub):
             run.write_file(self.custom, new)
         self.host.discard_scratch(self.custom)
 
-    def obstacle(self) -> str | None:
-        config = self.host.read(self.place) or ""
-        if missing := [word for word in ("custom.cfg", "next_entry") if word not in config]:
-            return f"{self.place} does not read {missing[0]}"
-        return super().obstacle()
-
     def _access(self, model: Entry) -> str:
         """Behind a GRUB password, only an unrestricted entry boots unattended."""
         heads = (text for text in (self.host.read(self.place) or "").splitlines() if "menuentry " in text)
@@ -162,13 +169,14 @@ class EntryFiles(BootMenu):
 
 class GrubBls(EntryFiles, Grub):
     @property
-    def environment(self) -> str:
-        paths = ["/boot/grub2/grubenv", *self.host.glob("/boot/efi/EFI/*/grubenv")]
-        return next(filter(self.host.exists, paths), paths[0])
+    def config(self) -> str:
+        return grub2.find_config(self.host)
 
 
 class SystemdBoot(EntryFiles):
     def obstacle(self) -> str | None:
+        if not efi.loader_variable(self.host, "LoaderInfo").startswith("systemd-boot"):
+            return "this boot did not come from systemd-boot, and another loader may ignore a one-shot entry"
         if not self.host.which("bootctl"):
             return "bootctl is not installed"
         if not self.host.is_dir(_EFI_VARIABLES) or self.host.is_read_only(_EFI_VARIABLES):
@@ -183,8 +191,7 @@ class SystemdBoot(EntryFiles):
             self.host.run(["bootctl", "set-oneshot", ""])
 
     def _next_entry(self) -> str:
-        """An EFI variable starts with four bytes of attributes."""
-        return (self.host.read_bytes(_ONE_SHOT) or b"")[4:].decode("utf-16-le", "replace").rstrip("\0")
+        return efi.loader_variable(self.host, "LoaderEntryOneShot")
 
 
 _MENUS: dict[str, type[BootMenu]] = {
@@ -215,12 +222,12 @@ def obstacle(loader: Loader) -> str | None:
     host, menu = loader.host, locate(loader)
     if not host.runs_commands:
         return "no command runs on a sysroot"
-    if host.exists("/etc/kernel/proxmox-boot-uuids"):
+    if host.exists(proxmox.PARTITIONS):
         return _NO_ONE_SHOT["proxmox"]
     if menu is None:
         return _NO_ONE_SHOT.get(loader.name, f"the default entry of {loader.name} cannot be copied")
     if re.search(r"(?m)^\s*multiboot", loader.default_entry().text):
-        return "the default entry boots Xen, whose own line and panics the trial does not cover"
+        return XEN
     if not systemd.is_running(host):
         return "systemd is not running, so no timer could end the trial"
     return open_menu(host, menu).obstacle()

@@ -14,8 +14,9 @@ from ...change.sweep import claims, resources, sweep
 from ...errors import EpycError
 from ...host import Host
 from ...resources.cmdline import Cmdline
+from ...state.boot import of_xen
 from ...state.snapshot import read_facts
-from .. import line
+from .. import line, xen
 from . import menus, state, timer
 from .guard import Guard
 from .state import KEY, Armed, Failure
@@ -39,6 +40,8 @@ def take(host: Host, params: dict[str, Any]) -> Result:
                 guard = Guard(cast(Cmdline, resources(run, _KEYS)[KEY]))
                 if guard.wanted and guard.has_loader():
                     result.update(_ON_THE_LINE[step](guard, params))
+            if step in ("inspect", "arm") and f"cmdline:{xen.NAME}" in claims(run.record) and of_xen(host, run.record):
+                result["obstacle"] = menus.XEN
     return result if step == "inspect" else {**result, "ansible_facts": {"epyc": read_facts(host)}}
 
 

@@ -1,0 +1,122 @@
+"""The real playbooks and roles, over hosts that are simulated in the controller's own process."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.rebooting import PANIC, GrubHost
+from tests.support.site import CHECKOUT, playbook
+
+STAND_INS = Path(__file__).with_name("stand_ins")
+GOOD = {"epyc_kernel_args": ["loglevel=6"]}
+FOREIGN_PLAY = """
+- hosts: all
+  gather_facts: false
+  strategy: free
+  roles:
+    - {role: ccx.epyc.kernel_cmdline, epyc_reboot: " Yes"}
+  tasks:
+    - debug: {msg: "required={{ epyc_reboot_required }}"}
+"""
+
+
+class Fleet:
+    def __init__(self, folder, hosts):
+        self.folder, self.hosts = folder, hosts
+        (folder / "foreign.yml").write_text(FOREIGN_PLAY)
+        for hook in ("drain", "undrain"):
+            (folder / f"{hook}.yml").write_text(f"- debug: {{msg: 'hook {hook}:{{{{ inventory_hostname }}}}'}}\n")
+
+    def play(self, name, *options, **variables):
+        # Should a stand-in fail to load, this connection reaches nothing.
+        shared = {"ansible_connection": "ssh", "ansible_ssh_executable": "/bin/false", **variables}
+        hosts = {name: {"simulated_root": str(host.root)} for name, host in self.hosts.items()}
+        (self.folder / "inventory.json").write_text(json.dumps({"all": {"vars": shared, "hosts": hosts}}))
+        (self.folder / "reboots.log").write_text("")
+        environment = {
+            **os.environ,
+            "PYTHONPATH": str(CHECKOUT),
+            "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / ".cache"),
+            "ANSIBLE_CALLBACK_PLUGINS": str(STAND_INS / "callback"),
+            "ANSIBLE_ACTION_PLUGINS": str(STAND_INS / "action"),
+            "ANSIBLE_INJECT_FACT_VARS": "0",
+        }
+        command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "inventory.json", name, *options]
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        print(done.stdout, done.stderr)
+        self.events = (self.folder / "reboots.log").read_text().split()
+        self.rebooted = [event.removeprefix("up:") for event in self.events if event.startswith("up:")]
+        self.hooks = re.findall(r'"hook (\w+:\w+)"', done.stdout)
+        return done
+
+
+@pytest.fixture
+def fleet(simulated, tmp_path):
+    small = {"ccxs": 2, "cores_per_ccx": 1, "smt": False, "devices": []}
+    return lambda names: Fleet(tmp_path, {name: GrubHost(simulated(**small)) for name in names})
+
+
+def test_the_rollout_takes_one_host_then_batches_and_stops_at_a_failure(fleet):
+    site = fleet("abcdef")
+    for name in "acdef":
+        site.hosts[name].site(kernel_args=[PANIC if name in "cf" else "loglevel=6"])
+    hooks = {"epyc_reboot_drain": "drain.yml", "epyc_reboot_undrain": "undrain.yml"}
+    done = site.play("ccx.epyc.reboot", epyc_reboot_batch=2, **hooks)
+    assert done.returncode == 2
+    assert site.events[:2] == ["down:a", "up:a"]
+    assert sorted(site.rebooted) == ["a", "c", "d"]
+    assert site.hooks[:2] == ["drain:a", "undrain:a"]
+    assert sorted(site.hooks[2:]) == ["drain:c", "drain:d", "undrain:d"]
+    assert [name for name, host in site.hosts.items() if not host.default_line().endswith("quiet")] == ["a", "d"]
+
+
+def test_site_reboots_once_at_its_end_and_revert_does_too(fleet):
+    site = fleet("ab")
+    original = site.hosts["a"].default_line()
+    tags = ("--tags", "kernel_cmdline,memory")
+    settings = {**GOOD, "epyc_thp": "never", "epyc_reboot": True}
+    before = site.hosts["a"].tree()
+    checked = site.play("ccx.epyc.site", *tags, "--check", **settings)
+    assert (checked.returncode, site.events, site.hosts["a"].tree()) == (0, [], before)
+    assert re.search(r"reboot is needed and allowed\] \**\nchanged: \[a\]", checked.stdout)
+    done = site.play("ccx.epyc.site", *tags, **settings)
+    assert (done.returncode, site.events) == (0, ["down:a", "up:a", "down:b", "up:b"])
+    assert "Could not match" not in done.stderr
+    assert site.hosts["b"].default_line().endswith("loglevel=6")
+    assert site.play("ccx.epyc.revert", epyc_reboot=True).returncode == 0
+    assert site.hosts["b"].running_line() == original
+
+
+def test_a_role_alone_reboots_one_host_at_a_time_under_any_strategy(fleet):
+    site = fleet("abc")
+    done = site.play("foreign.yml", **GOOD)
+    assert done.stdout.count('"required=False"') == 3
+    assert site.events == [f"{event}:{name}" for name in site.rebooted for event in ("down", "up")]
+    done = site.play("foreign.yml", epyc_kernel_args=[PANIC])
+    assert len(site.rebooted) == 1
+    assert len(re.findall(rf"fatal: .*because {site.rebooted[0]} failed before it", done.stdout)) == 2
+    assert not any(PANIC in host.default_line() for host in site.hosts.values())
+
+
+def test_a_foreign_play_does_not_drain_all_its_hosts_at_once(fleet):
+    site = fleet("ab")
+    done = site.play("foreign.yml", **GOOD, epyc_reboot_drain="drain.yml")
+    assert "serial: 1" in done.stdout
+    assert (site.hooks, site.events) == ([], [])
+
+
+def test_on_a_sysroot_the_line_is_staged_and_the_reboot_reported_as_not_run(simulated, tmp_path):
+    host = GrubHost(simulated(ccxs=2))
+    (tmp_path / "foreign.yml").write_text(FOREIGN_PLAY)
+    done = playbook("foreign.yml", {"a": {"epyc_sysroot": host.root, **GOOD}}, tmp_path)
+    assert done.returncode == 0, done.stdout
+    assert "the reboot is not run on a sysroot" in done.stderr
+    assert "required=True" in done.stdout
+    assert "loglevel=6" in host.read("/etc/default/grub.d/zz-epyc.cfg")

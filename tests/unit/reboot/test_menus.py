@@ -1,0 +1,159 @@
+"""Each loader's entries and one-shot boot, and the hosts on which there is none."""
+
+import re
+
+import pytest
+
+from ansible_collections.ccx.epyc.plugins.module_utils.boot.trial.steps import take
+from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
+from tests.support import loaders
+
+TRIAL = "panic=10 systemd.wants=epyc-trial.timer"
+EFI = "/sys/firmware/efi/efivars/{}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+WITH_ONE_SHOT = [loaders.Debian, loaders.Suse, loaders.Rhel8, loaders.Rhel9, loaders.SystemdBoot, loaders.Sdbootutil]
+HEADER = 'if [ "${next_entry}" ]; then true; fi\nsource $prefix/custom.cfg\n'
+# The shape of a cloud image's entry with GRUB_SAVEDEFAULT, a password, and its root on a btrfs subvolume.
+UBUNTU = """menuentry 'Ubuntu' --class os --unrestricted $menuentry_id_option 'gnulinux-simple-1' {
+	recordfail
+	savedefault
+	search --no-floppy --fs-uuid --set=root 1
+	if [ "${initrdfail}" = 1 ]; then
+		linux	/vmlinuz-6.8 root=/dev/vda2 ro rootflags=subvol=@ quiet
+		initrd	/initrd.img-6.8
+	else
+		linux	/vmlinuz-6.8 root=/dev/vda2 ro rootflags=subvol=@ quiet panic=-1
+	fi
+	initrdfail
+}
+"""
+
+
+def equipped(kind, root, line="quiet"):
+    """The system, with systemd and its loader's tools for booting once."""
+    grub = "/boot/grub" if kind is loaders.Debian else "/boot/grub2"
+    prefix = grub.removeprefix("/boot/")
+
+    class System(kind):
+        programs = (*kind.programs, "bootctl", "systemctl", *(f"{prefix}-{n}" for n in ("probe", "reboot", "editenv")))
+        once = None
+
+        def write(self, path, text):
+            super().write(path, HEADER + text if path.endswith("grub.cfg") else text)
+
+        def tool(self, *argv):
+            if argv[0] == "bootctl":
+                self.once = argv[2] or None
+                self.write(EFI.format("LoaderEntryOneShot"), b"\7\0\0\0" + argv[2].encode("utf-16-le"))
+            elif argv[0].endswith("-reboot"):
+                self.once = argv[1]
+                self.write(f"{grub}/grubenv", f"next_entry={argv[1]}\n{self.read(f'{grub}/grubenv')}")
+            elif argv[0].endswith("-editenv"):
+                self.once = None
+                self.write(argv[1], re.sub("next_entry=.*\n", "", self.read(argv[1])))
+            elif argv[0].endswith("-probe"):
+                return {"--target=fs": "xfs\n", "--target=abstraction": ""}[argv[1]]
+            elif argv[0] != "systemctl":
+                return super().tool(*argv)
+            return None
+
+        def entry_text(self, name):
+            if issubclass(kind, loaders.WithEntries):
+                return self.read(f"{self.folder}/{name}.conf")
+            return re.search(rf"(?s)menuentry [^\n]*--id {name}\b.*?\n}}", self.read(f"{grub}/custom.cfg"))[0]
+
+    system = System(root, line)
+    system.write("/run/systemd/system/.keep", "")
+    if issubclass(kind, loaders.SystemdBoot):
+        system.write(EFI.format("LoaderInfo"), b"\6\0\0\0" + "systemd-boot 252".encode("utf-16-le"))
+    elif kind in WITH_ONE_SHOT and not system.path(f"{grub}/grubenv").exists():
+        system.write(f"{grub}/grubenv", loaders.grubenv())
+    return system
+
+
+@pytest.fixture(autouse=True)
+def no_topology(monkeypatch):
+    """These systems have a loader and no CPUs."""
+    monkeypatch.setitem(take.__globals__, "read_facts", lambda host: {})
+
+
+def arm(system, host=None, plain=False):
+    return take(host or system.host(), {"step": "arm", "seconds": 60, "plain": plain})
+
+
+@pytest.mark.parametrize("kind", WITH_ONE_SHOT)
+def test_the_new_line_is_booted_once_while_every_kernel_keeps_the_old_one(kind, tmp_path):
+    system = equipped(kind, tmp_path, 'quiet acpi_osi="Windows 2020"')
+    files, old = system.files("boot", "etc", "var"), f'{loaders.ROOT} quiet acpi_osi="Windows 2020"'
+    system.apply(["nosmt"])
+    assert re.search(f" {old}$", system.entry_text("a-epyc-good"), re.MULTILINE)
+
+    assert arm(system)["armed"]
+
+    assert system.once.removesuffix(".conf") == "a-epyc-trial"
+    entry = system.entry_text("a-epyc-trial")
+    assert re.search(f" {old} nosmt {TRIAL}$", entry, re.MULTILINE)
+    assert re.findall(r"(?m)^\s*(?:linux|initrd)\s+\S+?-(5[\d.-]*\d)", entry) == ["5.14.0-503"] * 2
+    assert not re.search(r"(?m)^version", entry)
+    assert system.line() == ["quiet", "acpi_osi=Windows 2020"]
+    assert "OnBootSec=60" in system.read("/etc/systemd/system/epyc-trial.timer")
+    system.revert()
+    assert system.once is None
+    assert system.files("boot", "etc", "var") == files
+
+
+def test_the_copy_of_an_entry_keeps_what_boots_and_drops_what_would_repeat_it(tmp_path):
+    system = equipped(loaders.Debian, tmp_path)
+    system.write(system.config, UBUNTU)
+    request = {"items": [{"kind": "cmdline", "name": "linux", "arg": "nosmt", "rank": 0}], "per_layout": False}
+    wanted = {"wanted": {"args": {**request, "memo": None}}, "on_trial": True}
+    loaders.change(system.host(), {"request": {"kernel_cmdline": wanted}}, False, False)
+    assert arm(system)["armed"]
+    entry = system.entry_text("a-epyc-trial")
+    assert "--unrestricted {" in entry
+    assert "search --no-floppy" in entry
+    assert f"if true; then\n\t\tlinux\t/vmlinuz-6.8 rootflags=subvol=@ {loaders.ROOT} quiet nosmt {TRIAL}\n" in entry
+    assert not re.search("recordfail|savedefault|initrdfail|panic=-1", entry)
+
+
+@pytest.mark.parametrize(("kind", "cause"), [(loaders.Proxmox, "proxmox-boot-tool"), (loaders.Ostree, "rpm-ostree")])
+def test_loaders_without_a_one_shot_boot_say_so(kind, cause, tmp_path):
+    system = equipped(kind, tmp_path)
+    system.apply(["nosmt"])
+    result = arm(system)
+    assert cause in result["obstacle"]
+    assert (result["armed"], system.once, system.line()) == (False, None, ["quiet", "nosmt"])
+
+
+@pytest.mark.parametrize("kind", [loaders.Debian, loaders.Rhel9])
+@pytest.mark.parametrize(
+    ("target", "answer", "cause"),
+    [
+        ("abstraction", Completed(0, "lvm\n", ""), "on lvm"),
+        ("abstraction", Completed(0, "diskfilter mdraid1x\n", ""), "mdraid1x"),
+        ("fs", Completed(0, "zfs\n", ""), "on zfs"),
+        ("fs", Completed(0, "btrfs\n", ""), "on btrfs"),
+        ("fs", Completed(1, "", "unknown filesystem"), "cannot tell"),
+    ],
+)
+def test_no_trial_where_grub_could_not_clear_next_entry(kind, target, answer, cause, tmp_path):
+    system = equipped(kind, tmp_path)
+    system.apply(["nosmt"])
+    host = system.host()
+    host.query = lambda argv, *_: answer if f"--target={target}" in argv else Completed(0, "", "")
+    assert cause in arm(system, host)["obstacle"]
+    assert not list(system.path("/etc").rglob("epyc-trial*"))
+
+
+def test_someone_elses_next_entry_is_left_alone(tmp_path):
+    system = equipped(loaders.Debian, tmp_path)
+    system.apply(["nosmt"])
+    system.tool("grub-reboot", "memtest")
+    assert "'memtest'" in arm(system)["obstacle"]
+    system.revert()
+    assert system.once == "memtest"
+
+
+def test_a_line_with_no_room_for_the_trials_arguments_gets_no_trial(tmp_path):
+    system = equipped(loaders.Debian, tmp_path)
+    system.apply(["x=" + "y" * 1960])
+    assert "no room" in arm(system)["obstacle"]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""`make demo`: runs the real `site` playbook on the simulated hosts of inventories/demo, and shows what changed."""
+"""`make demo`: runs `site` and `report` on the simulated hosts of inventories/demo, and shows what they did."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ import yaml
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils import host_file
+from ansible_collections.ccx.epyc.plugins.plugin_utils.report.fleet import read_fleet
+from ansible_collections.ccx.epyc.plugins.plugin_utils.report.summary import describe_fleet
 from ansible_collections.ccx.epyc.plugins.plugin_utils.summary import describe_plan
 from tools.simulator import Machine, build
 from tools.simulator.changes import describe_changes, snapshot
@@ -88,7 +90,14 @@ def demo(folder: Path) -> None:
     run_playbook("site", folder)
     for name, root in roots.items():
         show_host(name, folder, describe_changes(before[name], snapshot(root)))
-    print("\nOnly files of the simulated hosts changed. A real host would also run commands such as update-grub.")
+    print("\nOnly files of the simulated hosts changed. A real host would also run commands such as update-grub.\n")
+    run_playbook("report", folder)
+    fleet = read_fleet(folder / "report", machines, [], run=None)
+    if problems := [f"{row.name}: {row.error}" for row in fleet.rows if row.error]:
+        raise EpycError("\n".join(problems))
+    for line in describe_fleet(fleet):
+        print(f"    {line}")
+    print(f"\nThe report is {folder / 'report/index.html'}")
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ class EpycAction(ActionBase):
         args = self.validate_argument_spec(self.ARGUMENTS)[1]
         try:
             settings = Settings(self.task_vars, self._expand, self.SETTINGS)
-            stamp = f"{self._task.get_play()._uuid} {settings['sysroot']}"
+            stamp = f"{self.play_id} {settings['sysroot']}"
             known = self.task_vars.get("ansible_facts", {}).get("epyc")
             # Facts from a cache or an earlier play may be older than a change in the BIOS.
             facts = _plain(known) if isinstance(known, Mapping) and known.get("stamp") == stamp else None
@@ -51,6 +51,10 @@ class EpycAction(ActionBase):
     @property
     def host_name(self) -> str:
         return str(self.task_vars["inventory_hostname"])
+
+    @property
+    def play_id(self) -> str:
+        return str(self._task.get_play()._uuid)
 
     @property
     def in_site(self) -> bool:

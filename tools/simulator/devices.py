@@ -7,6 +7,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import CpuSet, par
 from ansible_collections.ccx.epyc.plugins.module_utils.topology.model import Device
 
 from .boot import Boot
+from .machine import Card
 from .tree import Tree
 
 _CLASS_AND_VENDOR = {
@@ -23,9 +24,10 @@ def write_devices(tree: Tree, boot: Boot) -> None:
     tree.file("/proc/irq/default_smp_affinity", boot.mask(boot.irq_default))
     counts = "".join(f"{0:>11}" for _ in boot.online)
     rows = [" " * 8 + "".join(f"{f'CPU{cpu}':>11}" for cpu in sorted(boot.online))]
-    for index, device in enumerate(boot.topology["devices"]):
+    cards = [card for card in boot.machine.devices for _ in range(card.count)]
+    for index, (device, card) in enumerate(zip(boot.topology["devices"], cards, strict=True)):
         virtio = f"virtio{index}" if device["driver"] == "virtio_net" else None
-        _write_pci(tree, boot, device, virtio)
+        _write_pci(tree, boot, device, card, virtio)
         for vector, irq in enumerate(device["irqs"]):
             action = _action(device, vector, virtio)
             _write_irq(tree, boot, device, vector)
@@ -39,7 +41,7 @@ def _local_cpus(boot: Boot, device: Device) -> CpuSet:
     return boot.online if device["node"] is None else parse(boot.topology["nodes"][device["node"]]["cpus"])
 
 
-def _write_pci(tree: Tree, boot: Boot, device: Device, virtio: str | None) -> None:
+def _write_pci(tree: Tree, boot: Boot, device: Device, card: Card, virtio: str | None) -> None:
     address = device["address"]
     folder = f"/sys/devices/pci{address[:7]}/{address}"
     code, vendor = _CLASS_AND_VENDOR[device["kind"]]
@@ -51,6 +53,8 @@ def _write_pci(tree: Tree, boot: Boot, device: Device, virtio: str | None) -> No
             "vendor": "0x1af4" if virtio else vendor,
             "device": "0x0001",
             "irq": 0,
+            "max_link_width": card.lanes,
+            "current_link_width": card.lanes_up or card.lanes,
             "numa_node": -1 if device["node"] is None else device["node"],
             "local_cpulist": to_list(local),
             "local_cpus": boot.mask(local),

@@ -22,6 +22,7 @@ from .grub import default_cmdline, install_grub
 from .machine import Machine
 from .memory import write_memory, write_pools
 from .power import write_power
+from .smbios import write_smbios
 from .systemd import apply_drop_ins, start_units
 from .tree import Tree
 
@@ -59,7 +60,7 @@ def reboot(root: Path, cmdline: str | None = None, **changes: Any) -> None:
 def _start(root: Path, boot: Boot) -> None:
     tree = Tree(root)
     tree.file(f"/{_DESCRIPTION}", json.dumps(asdict(boot.machine)))
-    for write in (_write_kernel, write_cpus, write_power, write_memory, write_devices):
+    for write in (_write_kernel, write_cpus, write_power, write_memory, write_smbios, write_devices):
         write(tree, boot)
     start_units(tree, boot, Sysroot(str(root)))
 

@@ -54,6 +54,8 @@ class Card:
     count: int = 1
     queues: int = 4
     driver: str | None = None
+    lanes: int = 4
+    lanes_up: int | None = None  # fewer than `lanes` on a link that trained narrow
 
     def __post_init__(self) -> None:
         _choose("a device's kind", self.kind, DEFAULT_DRIVERS)
@@ -75,6 +77,7 @@ class Machine:
     l3_as_numa: bool = False
     numbering: str = "split"  # siblings N and N + cores; `round_robin` also deals cores across the CCXs
     memory_gb: int = 64  # shared equally by the nodes that have memory
+    dimms_gb: Sequence[int] = ()  # what SMBIOS lists in each channel of a socket; 0 is empty
     memoryless_nodes: Sequence[int] = ()
     cpuless_nodes: int = 0  # numbered after the others, as CXL memory is
     virtual: bool = False

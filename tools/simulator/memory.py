@@ -62,6 +62,7 @@ def write_memory(tree: Tree, boot: Boot) -> None:
     balancing = boot.last("numa_balancing", "enable", "disable")
     tree.file("/proc/sys/kernel/numa_balancing", int(balancing == "enable" if balancing else len(nodes) > 1))
     tree.file("/proc/sys/vm/zone_reclaim_mode", 0)
+    tree.file("/proc/vmstat", "numa_hit 1000000\nnuma_miss 0\npgscan_kswapd 0\npgscan_direct 0")
 
 
 def write_pools(tree: Tree, boot: Boot, wanted: Pages) -> None:

@@ -1,4 +1,4 @@
 ---
 epyc_profile: virtualization
-epyc_hugepages:
-  - {size: 1G, total: 200G}
+epyc_guests:
+  - {name: db, vcpus: 24, memory: 20G, count: 10}

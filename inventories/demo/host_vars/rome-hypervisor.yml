@@ -6,6 +6,7 @@ demo_machine:
   ccxs: 16
   cores_per_ccx: 4
   memory_gb: 256
+  dimms_gb: [16, 16, 16, 16, 16, 16, 16, 16]
   devices:
     - {kind: nic, node: 0, queues: 16}
     - {kind: nic, node: 1, queues: 16}

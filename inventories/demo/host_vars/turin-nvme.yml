@@ -6,6 +6,7 @@ demo_machine:
   cores_per_ccx: 4
   nps: 4
   memory_gb: 384
+  dimms_gb: [32, 32, 32, 32, 32, 32, 32, 32, 32, 32, 32, 32]
   kernel: 6.12.38+deb12-amd64
   cpufreq: amd-pstate-epp
   devices:

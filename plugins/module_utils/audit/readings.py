@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Reads what findings rest on. It writes nothing and runs nothing."""
+"""Reads what findings rest on. It writes nothing."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ import re
 import stat
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 from .. import cgroups, cpuset
 from ..boot import effects, line
 from ..errors import EpycError
 from ..host import Host
-from ..irq.inventory import PROC_IRQ, has_managed_name
+from ..irq.inventory import PROC_IRQ
 from ..state.model import Facts
 from ..state.power import policies
+from ..state.snapshot import read_facts
 from ..state.work import pinned_guest_cpus
 from ..topology.sysfs import CPU_DIR, NODE_DIR, natural, read_cpus
 from .model import Counters, Readings, Scaling
@@ -25,14 +27,22 @@ from .smbios import read_slots
 _VMSTAT = ("numa_hit", "numa_miss", "pgscan_kswapd", "pgscan_direct")
 
 
-def read_for_findings(host: Host, facts: Facts) -> Readings:
+def read_for_audit(host: Host) -> dict[str, Any]:
+    """The facts come along, to save a trip."""
+    facts = read_facts(host)
+    return {"facts": facts, "readings": _readings(host, facts)}
+
+
+def _readings(host: Host, facts: Facts) -> Readings:
     init_cpus = cgroups.affinity(host, "1")
+    # The kernel alone spreads a drive's queues, over every CPU.
+    movable = [device for device in facts["devices"] if device["kind"] != "nvme"]
     return Readings(
         slots=read_slots(host),
         links=read_links(host),
         counters=_counters(host, facts),
         scaling=_scaling(host),
-        irqs={device["address"]: _movable_irqs(host, device["irqs"]) for device in facts["devices"]},
+        irqs={device["address"]: _movable_irqs(host, device["irqs"]) for device in movable},
         guest_cpus={name: cpuset.to_list(cpus) for name, cpus in pinned_guest_cpus(host).items()},
         init_cpus=cpuset.to_list(init_cpus) if init_cpus else None,
         ineffective_args=_ineffective_args(host, facts["state"]["system"]["cmdline"]),
@@ -76,7 +86,7 @@ def _movable_irqs(host: Host, numbers: list[int]) -> list[str]:
     for number in numbers:
         folder = f"{PROC_IRQ}/{number}"
         own = host.stat(f"{folder}/smp_affinity_list")
-        if (own and default and default.mode & ~own.mode & stat.S_IWUSR) or has_managed_name(host, number):
+        if own and default and default.mode & ~own.mode & stat.S_IWUSR:
             continue
         with suppress(EpycError):
             if allowed := read_cpus(host, f"{folder}/smp_affinity_list", f"{folder}/smp_affinity"):

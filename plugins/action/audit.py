@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reads, plans and verifies one host for the report, and saves the result on the controller."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ..module_utils.errors import EpycError
+from ..plugin_utils.action import EpycAction
+from ..plugin_utils.report.audit import FAILED, UNREACHABLE, Audit, audit
+from ..plugin_utils.report.summary import describe_audit
+from ..plugin_utils.settings.resolve import Settings
+from ..plugin_utils.target import Result, Target
+
+
+class ActionModule(EpycAction):
+    # The others are checked later, so that a host whose settings are refused is still shown.
+    SETTINGS = ("sysroot", "report_dir")
+
+    def act(self, target: Target, args: dict[str, Any]) -> Result:
+        try:
+            done = audit(self._call, target.settings["sysroot"], lambda: Settings(self.task_vars, self._expand))
+        except AnsibleConnectionFailure as error:
+            done = Audit(UNREACHABLE, str(error).strip())
+        except (AnsibleError, EpycError) as error:
+            done = Audit(FAILED, str(error).strip())
+        # The facts stay out of the result: Ansible would hold them for every host until the run ends.
+        result: Result = {"changed": False, "status": done.status, "summary": describe_audit(done)}
+        result["findings"] = [finding._asdict() for finding in done.findings]
+        if not target.check_mode:
+            result["path"] = str(done.save(self.report_dir(target.settings), self.host_name, self.play_id))
+        if done.status in (UNREACHABLE, FAILED):
+            return {**result, done.status: True, "msg": done.error}
+        return {**result, "notices": [done.error] if done.error else []}

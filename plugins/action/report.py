@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Writes the fleet's page from what `audit` saved for each host."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..plugin_utils.action import EpycAction
+from ..plugin_utils.report.fleet import read_fleet
+from ..plugin_utils.report.page import write_page
+from ..plugin_utils.report.summary import describe_fleet
+from ..plugin_utils.target import Result, Target
+
+
+class ActionModule(EpycAction):
+    SETTINGS = ("sysroot", "report_dir")
+    _requires_connection = False
+
+    def act(self, target: Target, args: dict[str, Any]) -> Result:
+        if target.check_mode:
+            return {"changed": False, "summary": ["Check mode writes no page; without it, no host is changed either."]}
+        folder = self.report_dir(target.settings)
+        in_play, inventory = self.task_vars["ansible_play_hosts_all"], self.task_vars["groups"]["all"]
+        fleet = read_fleet(folder, map(str, in_play), map(str, inventory), self.play_id)
+        path = write_page(folder, fleet)
+        return {
+            "changed": False,
+            "path": str(path),
+            "hosts_read": sum(row.variant is not None and not row.earlier for row in fleet.rows),
+            "summary": [*describe_fleet(fleet), f"The report is {path}"],
+        }

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Looks at one host, and leaves what the page needs in its `HOST.json`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...module_utils.audit.model import Readings
+from ...module_utils.errors import EpycError
+from ...module_utils.state.model import Facts
+from .. import host_file
+from ..planning.planner import Planner
+from ..planning.roles import whole_plan
+from ..settings.resolve import Settings
+from ..target import Call, Target
+from ..verdict import judge
+from .findings.checks import find, not_checked
+from .findings.model import Case, Finding
+from .wording import now
+
+READ, REFUSED, FAILED, UNREACHABLE = "read", "refused", "failed", "unreachable"
+
+
+@dataclass
+class Audit:
+    status: str
+    error: str = ""
+    facts: Facts | None = None
+    # Empty where the settings are refused.
+    plan: dict[str, Any] = field(default_factory=dict)
+    verify: dict[str, Any] | None = None
+    findings: list[Finding] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+
+    def save(self, report_dir: Path, host: str, run: str) -> Path:
+        """`run` tells the hosts of this run from those of an earlier one."""
+        section = {
+            "run": run,
+            "time": now(),
+            "status": self.status,
+            "error": self.error,
+            "findings": [finding._asdict() for finding in self.findings],
+            "not_checked": self.not_checked,
+        }
+        if self.facts is None:
+            return host_file.amend(report_dir, host, report=section)
+        return host_file.write(report_dir, host, self.facts, self.plan, verify=self.verify, report=section)
+
+
+def audit(call: Call, sysroot: str, load_settings: Callable[[], Settings]) -> Audit:
+    """Settings that are refused still leave the host's layout and findings to be shown."""
+    result = call("audit", {"sysroot": sysroot})
+    if result.get("failed"):
+        return Audit(FAILED, _message(result))
+    facts, readings = result["facts"], result["readings"]
+    try:
+        target = Target(load_settings(), call, facts)
+        done = examine(target.planner(whole_host=True), readings)
+    except EpycError as error:
+        done = examine(Planner(facts, Settings({})), readings)
+        done.status, done.error, done.plan = REFUSED, str(error), {}
+        return done
+    if target.settings.asks_nothing() and not facts["state"]["applied"]:
+        return done
+    verified = target.verify(metrics=False)
+    if verified.get("failed"):
+        done.error = f"verify failed: {_message(verified)}"
+    else:
+        verdict = judge(verified["outcomes"])
+        done.verify = {"state": verdict.state, "counts": verdict.counts, "items": verified["outcomes"]}
+    return done
+
+
+def examine(planner: Planner, readings: Readings) -> Audit:
+    case = Case(planner, plan := whole_plan(planner), readings)
+    return Audit(READ, facts=planner.facts, plan=plan, findings=find(case), not_checked=not_checked(case))
+
+
+def _message(result: dict[str, Any]) -> str:
+    """A module that could not start, as under a refusing sudo, leaves the cause in its output."""
+    said = (str(result.get(name) or "").strip() for name in ("msg", "module_stderr", "module_stdout"))
+    return " ".join(filter(None, said))[:1000] or "the host could not be read"

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Every check."""
+
+from __future__ import annotations
+
+from . import arguments, devices, memory, nps, placement, power
+from .model import SEVERITIES, Case, Finding
+
+_CHECKS = (
+    arguments.mitigations,
+    memory.channels,
+    memory.memoryless_nodes,
+    nps.unsuited,
+    power.governor,
+    power.boost,
+    arguments.ignored,
+    devices.far_irqs,
+    devices.narrow_links,
+    placement.guests,
+    placement.reservations,
+    memory.node_overflow,
+    memory.direct_reclaim,
+)
+
+
+def find(case: Case) -> list[Finding]:
+    """The worst first."""
+    found = [finding for check in _CHECKS for finding in check(case)]
+    return sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def not_checked(case: Case) -> list[str]:
+    """What the host did not show, so that no finding is not taken for no fault."""
+    shown = {
+        "memory channels (SMBIOS needs root)": case.facts["virtual"] or case.readings["slots"],
+        "overflow and reclaim (no /proc/vmstat)": case.readings["counters"]["vmstat"],
+        "kernel arguments (no /proc/cmdline)": case.facts["state"]["system"]["cmdline"],
+    }
+    return [what for what, is_shown in shown.items() if not is_shown]

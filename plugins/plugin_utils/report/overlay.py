@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a picture shows besides the layout: whose each core is, and what lies at each node."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ...module_utils import sizes
+from ...module_utils.cpuset import parse
+from ...module_utils.topology.model import Topology
+
+# Stands for the node of a device whose node is unknown.
+NO_NODE = -1
+_KINDS = {"nic": "NIC", "infiniband": "InfiniBand", "nvme": "NVMe", "gpu": "GPU"}
+
+
+class Guest(NamedTuple):
+    name: str
+    vcpus: int
+    memory_mb: int
+    cpus: str
+    pinned: bool
+
+
+class Overlay(NamedTuple):
+    reserved: str
+    guests: list[Guest]
+    # By node: each line's heading, and the things that it lists.
+    captions: dict[int, list[tuple[str, list[str]]]]
+
+
+def overlay_of(facts: Topology, plan: Mapping[str, Any]) -> Overlay:
+    guests = plan.get("guests", [])
+    known = {node["id"] for node in facts["nodes"]}
+    lines: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for node in facts["nodes"]:
+        present = {pool["size_kb"]: pool["total"] for pool in node["hugepages"]}
+        planned = {pool["size_kb"]: pool["nodes"].get(str(node["id"]), 0) for pool in plan.get("hugepages", [])}
+        for size_kb, pages in sorted((present | planned).items(), reverse=True):
+            now = present.get(size_kb, 0)
+            if pages or now:
+                pending = "" if pages == now else f" planned, {now:,} now"
+                lines[node["id"]]["Huge pages"].append(f"{pages:,} × {sizes.show(size_kb)}{pending}")
+    for kind, heading in _KINDS.items():
+        for device in (device for device in facts["devices"] if device["kind"] == kind):
+            at = device["node"] if device["node"] in known else min(known) if len(known) == 1 else None
+            lines[NO_NODE if at is None else at][heading].append(next(iter(device["names"]), device["address"]))
+    for guest in (guest for guest in guests if guest["mode"] != "pinned"):
+        for at in guest["nodes"]:
+            lines[at]["Shared by"].append(guest["name"])
+    return Overlay(
+        plan.get("reserved_cpus", ""),
+        [Guest(one["name"], one["vcpus"], one["memory_mb"], one["cpus"], one["mode"] == "pinned") for one in guests],
+        {at: list(by_heading.items()) for at, by_heading in sorted(lines.items())},
+    )
+
+
+HOST, WORKLOAD = -1, 0
+
+
+def owners(overlay: Overlay) -> dict[int, int]:
+    """By CPU: HOST, or a pinned guest's place in the list, from 1. Any other CPU is the workload's."""
+    found = dict.fromkeys(parse(overlay.reserved), HOST)
+    for number, guest in enumerate(overlay.guests, 1):
+        found.update(dict.fromkeys(parse(guest.cpus) if guest.pinned else (), number))
+    return found

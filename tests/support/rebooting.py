@@ -14,7 +14,7 @@ from tools.simulator import reboot, update_grub
 # Arguments with which the simulated kernel panics, and boots without its network.
 PANIC = "init=/bin/false"
 NO_NETWORK = "systemd.mask=networking.service"
-TIMER_RUNS = "/run/systemd/units/invocation:epyc-trial.timer"
+TIMER_RUNS = "/run/trial-timer-runs"
 
 
 class Killed(BaseException):
@@ -73,7 +73,7 @@ class GrubHost(Site):
         elif program.endswith("-editenv"):
             self.set_next_entry(None)
         elif (program, *args) == ("systemctl", "stop", "epyc-trial.timer"):
-            self.file(TIMER_RUNS).unlink()
+            self.file(TIMER_RUNS).unlink(missing_ok=True)
 
     def file(self, path):
         return self.root / path.lstrip("/")

@@ -14,11 +14,12 @@
   ccx.epyc.reboot:
     asked: "{{ __epyc_reboot_asked | default(true) }}"
     reasons: "{{ __epyc_reboot_reasons | default({}) }}"
+  register: __epyc_reboot_done
   when: __epyc_reboot_check.due
 
 - name: Undrain
   ansible.builtin.include_tasks: "{{ __epyc_reboot_check.hooks.undrain }}"
-  when: __epyc_reboot_check.due and 'undrain' in __epyc_reboot_check.hooks
+  when: __epyc_reboot_check.due and 'undrain' in __epyc_reboot_check.hooks and __epyc_reboot_done is succeeded
 
 - name: Say whether the host still needs a reboot
   ansible.builtin.set_fact:

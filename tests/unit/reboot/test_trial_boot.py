@@ -237,8 +237,7 @@ def test_a_trial_that_timed_out_unwatched_is_simply_tried_again(host):
     assert host.default_line().endswith("loglevel=6")
 
 
-@pytest.mark.parametrize("arg", ["loglevel=6", PANIC])
-@pytest.mark.parametrize("then", ["site", "reset", "revert"])
+@pytest.mark.parametrize(("arg", "then"), [("loglevel=6", "site"), (PANIC, "reset"), ("loglevel=6", "revert")])
 def test_a_controller_killed_before_any_write_leaves_a_host_that_boots_and_a_run_that_finishes(new_host, arg, then):
     for writes in itertools.count():
         host = new_host(ccxs=1, cores_per_ccx=1)

@@ -40,7 +40,7 @@ def install(run: Run, seconds: int) -> None:
 
 def cancel(run: Run) -> None:
     """Let the running trial boot go on as an ordinary one."""
-    if systemd.is_active(run.host, TIMER):
+    if run.host.exists(f"{systemd.UNIT_DIR}/{TIMER}"):
         run.command(["systemctl", "stop", TIMER])
     if run.host.value(_PANIC) == str(PANIC_SECONDS):
         run.host.poke(_PANIC, _usual_panic(run.host))

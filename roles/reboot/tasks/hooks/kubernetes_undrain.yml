@@ -1,7 +1,12 @@
 ---
 - name: Wait until the node is ready
   ansible.builtin.command:
-    argv: [kubectl, wait, --for=condition=Ready, "node/{{ kubernetes_node | default(inventory_hostname) }}", --timeout=10m]
+    argv:
+      - kubectl
+      - wait
+      - --for=condition=Ready
+      - --timeout=10m
+      - node/{{ kubernetes_node | default(inventory_hostname) }}
   delegate_to: localhost
   become: false
   changed_when: false

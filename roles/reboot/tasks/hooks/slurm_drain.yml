@@ -1,7 +1,12 @@
 ---
 - name: Keep new jobs off the node
   ansible.builtin.command:
-    argv: [scontrol, update, "NodeName={{ slurm_node | default(inventory_hostname_short) }}", State=DRAIN, Reason=ccx.epyc reboot]
+    argv:
+      - scontrol
+      - update
+      - NodeName={{ slurm_node | default(inventory_hostname_short) }}
+      - State=DRAIN
+      - Reason=Reboot by ccx.epyc
   changed_when: true
 
 - name: Wait for its jobs to end, for up to a day

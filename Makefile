@@ -33,7 +33,7 @@ pytest: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the tests
 	.venv/bin/pytest -n auto $(PYTEST_ARGS)
 
 test-containers: require-containers $(MOLECULE)/podman.installed | $(COLLECTION) ## Run the container scenario
-	$(call molecule,container)
+	$(call molecule,default)
 
 test-vm: require-vm $(MOLECULE)/requirements.installed | $(COLLECTION) ## Tune, reboot and revert a QEMU guest
 	$(call molecule,vm)

@@ -1,0 +1,3 @@
+---
+- name: Verify the host
+  ansible.builtin.import_playbook: ccx.epyc.verify

@@ -1,0 +1,3 @@
+---
+- name: Undo the tuning
+  ansible.builtin.import_playbook: ccx.epyc.revert

@@ -20,7 +20,9 @@ def is_running(host: Host) -> bool:
 
 
 def is_active(host: Host, unit: str) -> bool:
-    return host.exists(f"/run/systemd/units/invocation:{unit}")
+    # systemd leaves the link only for units that run processes, which a timer does not.
+    state = None if unit.endswith(".service") else show(host, unit, "ActiveState").get("ActiveState")
+    return state == "active" if state else host.exists(f"/run/systemd/units/invocation:{unit}")
 
 
 def active_units(host: Host, pattern: str) -> list[str]:

@@ -84,6 +84,7 @@ class Reboot:
         while self._plan_again(before) and self.state["pending"] and self.asked and self.boots < _MAX_BOOTS:
             before = self._layout()
             result["trial"] |= self._boot()
+        self.release()
         verdict = self._verify()
         if verdict.fails(on_pending=bool(self.boots)):
             self._give_up("\n".join(verdict.lines))

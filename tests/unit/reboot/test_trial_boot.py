@@ -183,15 +183,28 @@ def test_an_entry_added_to_custom_cfg_meanwhile_survives(host):
     assert host.file("/boot/grub/custom.cfg").read_text() == "set a=1\nset b=2\n"
 
 
-def test_a_new_layout_is_planned_applied_and_given_its_own_trial(new_host):
-    host = new_host(ccxs=4)
+@pytest.mark.parametrize(("old", "new", "pages"), [(1, 2, "0:256,1:256"), (2, 1, "512")])
+def test_a_new_layout_is_planned_and_applied_without_another_boot_if_that_can_be_done_live(new_host, old, new, pages):
+    host = new_host(ccxs=4, nps=old)
     values = {"hugepages": [{"size": "2M", "total": "1G"}], **GOOD}
-    host.bios = {"nps": 2}
+    host.bios = {"nps": new}
     host.site_and_reboot(**values)
-    assert host.default_line().endswith("hugepagesz=2M hugepages=0:256,1:256 loglevel=6")
-    assert host.read("/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages") == "256"
+    assert len(host.boots) == 1
+    assert host.default_line().endswith(f"hugepagesz=2M hugepages={pages} loglevel=6")
+    assert host.read("/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages") == str(512 // new)
     assert not host.role("kernel_cmdline", **values).pending
     assert not host.file(TIMER_RUNS).exists()
+
+
+def test_the_line_for_a_new_layout_gets_a_trial_of_its_own(new_host):
+    host = new_host(ccxs=4)
+    host.bios = {"nps": 2}
+    host.site_and_reboot(reserved={"per": "node", "cores": 1}, isolation=["nohz_full"])
+    assert [line.partition("quiet ")[2] for line in host.boots] == [
+        f"nohz_full=1-7 irqaffinity=0{TRIAL}",
+        f"nohz_full=1-3,5-7 irqaffinity=0,4{TRIAL}",
+    ]
+    assert host.default_line().endswith("irqaffinity=0,4")
 
 
 def test_nosmt_needs_only_one_boot(new_host):

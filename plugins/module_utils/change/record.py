@@ -97,8 +97,8 @@ class Record:
             "directories": self.directories,
             "todo": self.todo,
         }
-        # No sorted keys: the order of items' fields and of cells is the order of writing.
-        return json.dumps(data, indent=1) + "\n"
+        # Not sorted, since the order of cells is the order of writing; not indented, which takes ten times as long.
+        return json.dumps(data) + "\n"
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import io
 import posixpath
 import re
 import zipfile
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from .. import errors
@@ -31,6 +32,7 @@ class Program(File):
         return {self.name: {"content": build().decode("utf-8", "surrogateescape"), "mode": 0o644}}
 
 
+@cache
 def build() -> bytes:
     """The same sources give the same bytes on every Python: names are sorted, and nothing is dated or compressed."""
     files = {f"epyc/{name}.py": source for name, source in _sources().items()}

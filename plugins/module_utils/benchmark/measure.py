@@ -143,7 +143,8 @@ def _scratch() -> Iterator[str]:
     )
     if (parent := next(usable, None)) is None:
         raise EpycError("every temporary directory is read-only or noexec; set TMPDIR to one that is neither")
-    folder = tempfile.mkdtemp(prefix="epyc-benchmark-", dir=parent)
+    # No dash, which Open MPI 5.0 rejects in the path of a rankfile.
+    folder = tempfile.mkdtemp(prefix="epyc_benchmark_", dir=parent)
     try:
         # Commands that run as another user read their scripts and rankfiles here.
         os.chmod(folder, 0o711)

@@ -3,12 +3,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...module_utils import cpuset, sizes
 from ...module_utils.benchmark.model import SCRATCH, Case, Drive, Figure
+from ..planning.layout import Core
 from ..planning.planner import Planner
 from ..rendering import render
 from ..settings.declared.benchmark import PLACEMENTS
@@ -142,7 +143,7 @@ def _triad(planner: Planner, agenda: Agenda, name: str, team: _Team, memory_node
 def _latency(planner: Planner, agenda: Agenda) -> None:
     # From the last core down, since the first is the busiest on a host that reserves none.
     cores = workload_cores(planner)[::-1]
-    kinds = {
+    kinds: dict[str, Callable[[Core, Core], bool]] = {
         "within a CCX": lambda one, other: one.ccx == other.ccx,
         "across CCXs": lambda one, other: one.ccx != other.ccx and one.socket == other.socket,
         "across sockets": lambda one, other: one.socket != other.socket,
@@ -214,13 +215,13 @@ def _command(planner: Planner, agenda: Agenda, command: dict[str, Any]) -> None:
 
 
 def _mpi(planner: Planner, agenda: Agenda, placement: str, ranks: str) -> dict[str, str]:
-    """Each rank gets a thread for each of its cores. Open MPI 5 still takes 4's `--rankfile`."""
+    """Each rank gets a thread for each of its cores. Open MPI 5 takes 4's `--rankfile`, with a warning."""
     if placement == "unpinned":
         return {"EPYC_MPI_OPTIONS": f"-np {ranks} --bind-to none", "OMP_NUM_THREADS": "1"}
     rankfile = openmpi.rankfile(planner, placement)
-    agenda.files[f"rankfile-{placement}"] = render(rankfile.template, **rankfile.values)
+    agenda.files[f"rankfile.{placement}"] = render(rankfile.template, **rankfile.values)
     return {
         **openmpi.WHOLE_HOST,
-        "EPYC_MPI_OPTIONS": f"-np {ranks} --rankfile {SCRATCH}/rankfile-{placement}",
+        "EPYC_MPI_OPTIONS": f"-np {ranks} --rankfile {SCRATCH}/rankfile.{placement}",
         "OMP_NUM_THREADS": str(min(map(len, places(planner, placement)))),
     }

@@ -21,7 +21,7 @@ def describe(measurement: Measurement) -> list[str]:
 
 def compare(before: Measurement, after: Measurement) -> list[str]:
     rows = [["test", "unit", before["label"], after["label"], "change", "verdict"]]
-    unlike = {}
+    unlike: dict[str, None] = {}
     for name, either in {**before["series"], **after["series"]}.items():
         old, new = before["series"].get(name), after["series"].get(name)
         row = [name, either["unit"], _cell(old), _cell(new), "", "not in both"]

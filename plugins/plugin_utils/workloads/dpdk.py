@@ -17,9 +17,7 @@ _MEMORY_MB = 1024
 
 
 def fragments(planner: Planner) -> Fragments:
-    comments = [
-        "EAL options for each NIC, by PCI address: a thread on each of its cores, and memory on their nodes."
-    ]
+    comments = ["EAL options for each NIC, by PCI address: a thread on each of its cores, and memory on their nodes."]
     variables = {}
     for device, cores in device_cores(planner):
         if device["kind"] not in ("nic", "infiniband"):

@@ -16,12 +16,13 @@ WHOLE_HOST = {"HWLOC_ALLOW": "all"}
 
 
 def fragments(planner: Planner) -> Fragments:
-    files = {f"rankfile-{per}": rankfile(planner, per) for per in _OBJECTS}
+    # Open MPI 5.0 rejects a rankfile with a dash anywhere in its path.
+    files = {f"rankfile.{per}": rankfile(planner, per) for per in _OBJECTS}
     for version, option in _RANKFILE_OPTION.items():
         variables = {}
         for per, name in _OBJECTS.items():
-            ranks = len(files[f"rankfile-{per}"].values["slots"])
-            variables[f"EPYC_MPI_PER_{per.upper()}"] = f"-np {ranks} {option}{FOLDER}/rankfile-{per}"
+            ranks = len(files[f"rankfile.{per}"].values["slots"])
+            variables[f"EPYC_MPI_PER_{per.upper()}"] = f"-np {ranks} {option}{FOLDER}/rankfile.{per}"
             variables[f"EPYC_MPI_MAP_{per.upper()}"] = f"--map-by ppr:1:{name} --bind-to {name}"
         comments = [
             f"Options for mpirun of Open MPI {version}, for a rank on each core, L3 or node.",

@@ -120,7 +120,9 @@ class Confinement(Cells):
         is_live = self.host.runs_commands and systemd.is_running(self.host)
         if self.run.dry and just_written:
             return []
-        strays = self._strays(units, is_live) if is_live or self.run.mode is Mode.VERIFY else {}
+        # A sysroot's cgroups can be judged but not moved, and those that a container sees are not its own.
+        is_captured = not self.host.runs_commands and self.run.mode is Mode.VERIFY
+        strays = self._strays(units, is_live) if is_live or is_captured else {}
         left = strays
         if strays and not self.run.dry:
             self._apply_now(list(strays))

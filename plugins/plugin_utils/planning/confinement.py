@@ -29,6 +29,11 @@ _BENEATH_SLICES = {
 }
 # Under cgroup v1 these hand their affinity down to everything that they start.
 _LAUNCHERS = ("containerd", "crio", "cron", "crond", "docker", "kubelet", "pvedaemon", "slurmd", "ssh", "sshd")
+_EFFECTS = {
+    "none": "",
+    "services": ": the daemons in epyc_confine_services run on the reserved cores",
+    "slices": ": services and logins run on the reserved cores; epyc-run leaves them",
+}
 _NO_CPUSET = (
     "slices take a CPU list only under cgroup v2; add systemd.unified_cgroup_hierarchy=1 to epyc_kernel_args and "
     "reboot, or set epyc_confine: services"
@@ -79,7 +84,7 @@ def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
                 f"epyc_confine is slices, which would trap {trapped} on the reserved cores, beneath "
                 "system.slice or user.slice; set epyc_confine: services"
             )
-        return mode, source
+        return mode, source + _EFFECTS[mode]
     if mode is None:
         mode, source = (earlier, "as an earlier run left it") if earlier else ("services", "the default")
     if mode != "none" and (settings["confine"] or not earlier) and (risk := crowding_risk(planner)):
@@ -88,7 +93,7 @@ def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
         return "services", f"{source} asks for slices, which take a CPU list only under cgroup v2"
     if mode == "slices" and trapped:
         return "services", f"{source} asks for slices, which would trap {trapped} on the reserved cores"
-    return mode, source
+    return mode, source + _EFFECTS[mode]
 
 
 def _trapped(planner: Planner) -> str:

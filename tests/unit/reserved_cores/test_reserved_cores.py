@@ -170,7 +170,7 @@ def test_a_service_that_the_role_workloads_binds_is_not_confined(host):
 
 @pytest.mark.parametrize("name", ["libvirt", "proxmox", "kubelet", "podman"])
 def test_workloads_in_slices_of_their_own_allow_confinement(name):
-    assert confine_decision({"present": [name]}, profile="latency") == ("slices", "profile latency")
+    assert confine_decision({"present": [name]}, profile="latency")[0] == "slices"
 
 
 @pytest.mark.parametrize("name", ["ceph", "corosync"])

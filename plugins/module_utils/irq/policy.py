@@ -53,7 +53,7 @@ class Policy:
             home = [parse(rule["cpus"])]
         elif rule["mode"] == "reserved":
             home = self.by_distance(source.node, parse(rule["reserved"]))
-        elif rule["mode"] == "local" and source.on_pci:
+        elif rule["mode"] == "local" and (source.on_pci or source.node is not None):
             home = self.by_distance(source.node, self.cpus)[:1]
         else:
             return [], []

@@ -14,7 +14,7 @@ from .. import cpuset
 from ..change.resource import CHANGED, NOT_APPLICABLE, OK, Outcome, Resource
 from ..change.run import Mode
 from ..irq.assignment import BUDGET, Demand, assign
-from ..irq.inventory import PROC_IRQ, Irq, Source, actions, affinity_path, is_managed, read_sources
+from ..irq.inventory import PROC_IRQ, Irq, Source, affinity_path, is_managed, read_sources
 from ..irq.policy import SELECTORS, Policy, matches
 from .knob import require_writable
 
@@ -162,10 +162,7 @@ class Pins(Resource):
         return outcomes
 
     def _lines(self, irqs: list[Irq], affinities: dict[str, str]) -> list[str]:
-        return [
-            f"IRQ {irq.number} ({','.join(actions(self.host, irq.number)) or irq.key}) on {affinities[irq.key]}"
-            for irq in irqs
-        ]
+        return [f"IRQ {irq.number} ({','.join(irq.handlers) or irq.key}) on {affinities[irq.key]}" for irq in irqs]
 
     def _idle_rules(self) -> list[Outcome]:
         idle = [rule for rule in self.policy.rules if not any(matches(rule, source) for source in self.sources)]

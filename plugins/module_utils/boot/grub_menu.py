@@ -69,8 +69,8 @@ def entries(host: Host, config: str) -> list[Entry]:
         kernels = item.commands("linux", "linuxefi", "linux16") or modules[:1]
         initrds = item.commands("initrd", "initrdefi", "initrd16")[-1:] or modules[1:]
         if kernels:
-            # Ubuntu's cloud images try without an initrd first; the last command is the one with it.
-            kernel, *words = kernels[-1]
+            # Ubuntu's cloud images have a second command, for booting without an initrd.
+            kernel, *words = kernels[0]
             entry = Entry(config, grubenv.expand(words, variables), grub_overhead(kernel), id=item.id, title=item.title)
             entry.kernel, entry.initrds = kernel, [path for words in initrds for path in words]
             entry.text = "".join(f"{text}\n" for text in item.body)

@@ -7,9 +7,9 @@ import os
 import shlex
 
 from ..change.run import Run
-from ..errors import EpycError, explain
+from ..errors import EpycError, NotApplicable, explain
 from ..host import Host
-from . import refusals
+from . import detect, refusals
 from .line import Edit
 from .loader import Loader, Plan
 
@@ -24,9 +24,11 @@ def differing(host: Host, plan: Plan) -> dict[str, str | None]:
     return {path: text for path, text in plan.files.items() if host.read(path) != text}
 
 
-def require_room(loader: Loader, plan: Plan) -> None:
+def require_room(loader: Loader, plan: Plan, edit: Edit) -> None:
     """grub-mkconfig copies its output over grub.cfg, which a full disk would leave cut short."""
     host = loader.host
+    if _is_uninstalled(loader, edit):
+        return
     generated = loader.generated() if host.runs_commands else []
     for path in [*differing(host, plan), *generated]:
         if host.runs_commands and host.is_read_only(path):
@@ -44,6 +46,9 @@ def require_room(loader: Loader, plan: Plan) -> None:
 def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
     host = run.host
     changes = differing(host, plan)
+    if _is_uninstalled(loader, edit):
+        _write(run, changes)
+        return
     before = {path: host.read(path) for path in (*loader.generated(), *changes)}
     # Where a tool's files are out of our reach, only the tool can put them back.
     entries = loader.entries() if (plan.commands or loader.generator()) and not loader.generated() else None
@@ -64,6 +69,18 @@ def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
                 "mend the cause and run again before any reboot"
             ) from error
         raise EpycError(f"{explain(error)}. The boot files are as they were.") from error
+
+
+def _is_uninstalled(loader: Loader, edit: Edit) -> bool:
+    """Whether we are leaving a loader that another has replaced. One whose /boot is only unmounted must still fail."""
+    if edit != Edit() or not loader.host.runs_commands:
+        return False
+    if all(map(loader.host.which, loader.generator()[:1])) and loader.entries():
+        return False
+    try:
+        return detect.detect(loader.host).name != loader.name
+    except (EpycError, NotApplicable):
+        return False
 
 
 def _write(run: Run, files: dict[str, str | None]) -> None:

@@ -34,6 +34,8 @@ class RpmOstree(Loader):
         now = _SOURCE.words(text)
         options = _options(now, _SOURCE.words(planned))
         after = _result(now, options)
+        if old and not options and (old["added"], len(old["removed"])) == (marks["added"], len(marks["removed"])):
+            marks = old
         plan = Plan([Line(_SOURCE.path, after, _OVERHEAD)], {}, {"marks": marks}, {"marks": rewrite.either(old, marks)})
         if options:
             plan.commands, plan.undo_commands = [_KARGS + options], [_KARGS + _options(after, now)]

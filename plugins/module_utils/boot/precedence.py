@@ -80,7 +80,7 @@ def rivals(args: Sequence[str], ours: Sequence[str]) -> list[str]:
         twins = [index for index, arg in enumerate(found) if line.plain(arg) == own]
         if twins:
             del found[twins[-1]]
-    return found
+    return found + (_other_tickless(args, ours[0]) if line.label(ours[0]) == "nohz_full" else [])
 
 
 def clashes(args: Sequence[str], edit: Edit) -> list[str]:
@@ -91,7 +91,16 @@ def clashes(args: Sequence[str], edit: Edit) -> list[str]:
         theirs, together = pages.parse(rivals(args, ours)), pages.parse(args)
         if not theirs.counts.items() <= together.counts.items():
             found.append(line.HUGEPAGES)
+    if any(_other_tickless(args, own) for own in line.labelled(edit.add, "nohz_full")):
+        found.append("nohz_full")
     return found
+
+
+def _other_tickless(args: Sequence[str], nohz_full: str) -> list[str]:
+    """`isolcpus=nohz,LIST` sets the same mask as `nohz_full=`, and the kernel takes only one list for it."""
+    given = {arg: line.value(arg).split(",") for arg in line.labelled(args, "isolcpus")}
+    cpus = line.value(nohz_full).split(",")
+    return [arg for arg, parts in given.items() if "nohz" in parts and [p for p in parts if p[:1].isdigit()] != cpus]
 
 
 def _by_label(args: Sequence[str]) -> dict[str, list[str]]:

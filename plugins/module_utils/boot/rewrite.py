@@ -14,7 +14,7 @@ from typing import Any, TypedDict
 from . import line, precedence
 from .line import Edit
 from .loader import Line, Loader, Notes, Plan
-from .sources import Source
+from .sources import ShellVariable, Source
 
 Read = Callable[[str], "str | None"]
 
@@ -22,6 +22,7 @@ Read = Callable[[str], "str | None"]
 class Marks(TypedDict):
     """What we did to one source."""
 
+    took_ours: bool
     added: list[str]
     # Each with its position and the word before it.
     removed: list[Any]
@@ -35,9 +36,8 @@ def apply(source: Source, text: str, edit: Edit) -> tuple[str, Marks]:
     added = list(precedence.still_needed(words, edit).add) if source.takes_ours else []
     if added:
         text = source.insert(text, len(line.for_kernel(source.words(text))), added)
-    return text, Marks(
-        added=added, removed=[[index, words[index - 1] if index else "", words[index]] for index in unwanted]
-    )
+    removed = [[index, words[index - 1] if index else "", words[index]] for index in unwanted]
+    return text, Marks(took_ours=source.takes_ours, added=added, removed=removed)
 
 
 def undo(source: Source, text: str, marks: Marks) -> str:
@@ -59,6 +59,7 @@ def either(old: Marks | None, new: Marks) -> Marks:
     if old is None:
         return new
     return Marks(
+        took_ours=new["took_ours"],
         added=old["added"] + [arg for arg in new["added"] if arg not in old["added"]],
         removed=sorted(old["removed"] + [mark for mark in new["removed"] if mark not in old["removed"]]),
     )
@@ -103,35 +104,44 @@ class SharedFileLoader(Loader):
                 text = note["seed"] = old.get("seed") or self.seed(originals.get)
             for source in sources if text is not None else ():
                 text, note["marks"][source.variable] = apply(source, text or "", edit)
-            if current and text and old.get("marks") == note["marks"] and _is_as_good(sources, current, text, edit):
+            if current and text and edit != Edit() and _is_as_good(sources, current, text, edit):
                 text = current
             plan.files[path], plan.notes[path] = text, {**note, "written": [_digest(text)]}
-            marks = {name: either(self._marks(sources[0], notes).get(name), new) for name, new in note["marks"].items()}
+            marks = {
+                source.variable: either(self._marks(source, notes), note["marks"][source.variable])
+                for source in sources
+                if source.variable in note["marks"]
+            }
             plan.interim_notes[path] = {**note, "marks": marks, "written": [_digest(current), _digest(text)]}
         plan.lines = self.lines_from(lambda path: plan.files[path] if path in plan.files else self.host.read(path))
         return plan
 
-    def _marks(self, source: Source, notes: Notes) -> dict[str, Marks]:
-        is_new_entry = source.path not in notes and source.takes_ours
-        marks: dict[str, Marks] = notes.get(self.template if is_new_entry else source.path, {}).get("marks", {})
-        return marks
+    def _marks(self, source: Source, notes: Notes) -> Marks | None:
+        """A new kernel's entry is a copy of another place, our arguments included. So is whatever grubby spells out."""
+        own: Marks | None = notes.get(source.path, {}).get("marks", {}).get(source.variable)
+        if own and (own["took_ours"] == source.takes_ours or isinstance(source, ShellVariable)):
+            return own
+        models = [marks for note in notes.values() for marks in note["marks"].values() if marks["took_ours"]]
+        model: Marks | None = notes.get(self.template, {}).get("marks", {}).get("") or (models[-1] if models else None)
+        return model if source.takes_ours else None
 
     def _without_ours(self, sources: Sequence[Source], notes: Notes) -> str | None:
         text, note = self.host.read(sources[0].path), notes.get(sources[0].path)
         if note and (_digest(text) in note["written"] or text == note["original"]):
             original: str | None = note["original"]
             return original
-        marks = self._marks(sources[0], notes)
         for source in reversed(sources):
-            if text is not None and source.variable in marks:
-                text = undo(source, text, marks[source.variable])
+            if text is not None and (marks := self._marks(source, notes)):
+                text = undo(source, text, marks)
         return text
 
 
 def _is_as_good(sources: Sequence[Source], current: str, planned: str, edit: Edit) -> bool:
     """Whether someone has only put arguments after ours, which is no reason to write the file again."""
     now, then = ([word for source in sources for word in source.words(text)] for text in (current, planned))
-    return sorted(now) == sorted(then) and precedence.unmet(now, edit) == precedence.unmet(then, edit)
+    return sorted(now) == sorted(then) and all(
+        precedence.meaning(now, name) == precedence.meaning(then, name) for name in set(map(line.label, now))
+    )
 
 
 def _digest(text: str | None) -> str:

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The kernel command line: wanted, next boot's and running.
 
-Item: `name` (`linux`, or `xen` for Xen's own) and one of `arg` with `rank`, `absent` (a name, or name=value) and `loader`.
-Ledger: under `loaders`, for each one that we have changed, the `edit` that it holds, its own `notes`, and
-`unfinished` while its files are being written; under `trial`, what boot/trial/state.py describes.
+Item: `name` (`linux`, or `xen` for Xen's own) and one of `arg` with `rank`, `absent` (name or name=value) and `loader`.
+Ledger: under `loaders`, for each one that we have changed, the `edit` that it holds, its own `notes`, the line that ran
+`before_us`, and `unfinished` while its files are being written; under `trial`, what boot/trial/state.py describes.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any
 
 from ..boot import detect, effects, install, line, pending, precedence, refusals, xen
 from ..boot.line import Edit
-from ..boot.loader import Line, Loader, Plan
+from ..boot.loader import Line, Loader, Notes, Plan
 from ..boot.trial.guard import Guard
 from ..change.record import Item
 from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome, Resource, Stage
@@ -26,6 +26,7 @@ class Change:
     def __init__(self, loader: Loader, edit: Edit, state: dict[str, Any]) -> None:
         self.loader, self.edit = loader, edit
         self.old = Edit(*map(tuple, state.get("edit", ())))
+        self.before_us: list[str] | None = state.get("before_us")
         self.plan: Plan = loader.plan(edit, state.get("notes", {}))
         for found in self.plan.lines:
             if fault := refusals.fault(found, edit):
@@ -44,6 +45,18 @@ class Change:
 
     def coming(self, name: str) -> list[str]:
         return line.labelled(self.after, name)
+
+    def departing(self, running: list[str]) -> list[str]:
+        """The labels under which the running kernel has something of the old edit that the new one lacks."""
+        booted = set(map(line.plain, running))
+        may_lack = bool(running) and running != self.before_us
+        olds = {name: self.old.about(name) for name in self.replaced}
+        return [
+            name for name, old in olds.items() if booted & set(map(line.plain, old.add)) or (old.remove and may_lack)
+        ]
+
+    def state(self, edit: Edit, notes: Notes) -> dict[str, Any]:
+        return {"edit": edit, "notes": notes, "before_us": self.before_us}
 
 
 class Cmdline(Resource):
@@ -85,9 +98,11 @@ class Cmdline(Resource):
     def _carry_out(self, change: Change) -> list[Outcome]:
         running = self.running()
         earlier = pending.read_departures(self.host, self.name)
-        departures = {name: change.coming(name) for name in (*earlier, *change.replaced)}
+        departures = {name: change.coming(name) for name in (*earlier, *change.departing(running))}
+        if change.old == Edit() and precedence.unmet(running, change.edit):
+            change.before_us = running
         if change.is_needed:
-            install.require_room(change.loader, change.plan)
+            install.require_room(change.loader, change.plan, change.edit)
         if not self.run.dry:
             if change.is_needed:
                 self._install(change)
@@ -97,14 +112,14 @@ class Cmdline(Resource):
         if change.edit == Edit():
             self.ledger["loaders"].pop(change.loader.name, None)
         else:
-            self.ledger["loaders"][change.loader.name] = {"edit": change.edit, "notes": change.plan.notes}
+            self.ledger["loaders"][change.loader.name] = change.state(change.edit, change.plan.notes)
         return self._outcomes(change, running, pending.waiting(self.host, running, change.edit, departures))
 
     def _install(self, change: Change) -> None:
         states, name = self.ledger["loaders"], change.loader.name
         before = states.get(name)
         both = Edit(*(tuple(dict.fromkeys(old + new)) for old, new in zip(change.old, change.edit)))
-        states[name] = {"edit": both, "notes": change.plan.interim_notes, "unfinished": True}
+        states[name] = {**change.state(both, change.plan.interim_notes), "unfinished": True}
         self.run.save()
         try:
             install.install(self.run, change.loader, change.plan, change.edit)

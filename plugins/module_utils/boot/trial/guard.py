@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from ...change.record import Item
 from ...change.resource import CHANGED, DRIFT, OK, PENDING_REBOOT, Outcome
 from ...change.run import Mode, Run
-from ...errors import NotApplicable
+from ...errors import EpycError, NotApplicable
 from .. import line, pending, precedence
+from ..install import NotRestored
 from ..loader import Loader
 from . import menus, state, timer
 from .state import Spare, same
@@ -109,10 +110,19 @@ class Guard:
         trials = self.trials
         is_proven = same(self.wanted, trials["good"])
         # A line that an outside reboot has brought into force keeps its spare: a settled host is not written to.
-        if not is_proven and not (same(self.wanted, trials["staged"]) and self.is_running(self.wanted)):
+        needs_spare = not is_proven and not (same(self.wanted, trials["staged"]) and self.is_running(self.wanted))
+        if needs_spare:
             tidied |= self._keep_spare()
         trials["held"], trials["way_ahead"] = [], {}
-        outcomes = self.cmdline.stage_items(self.cmdline.items)
+        try:
+            outcomes = self.cmdline.stage_items(self.cmdline.items)
+        except EpycError as error:
+            if same(trials["staged"], trials["good"]) and not isinstance(error, NotRestored):
+                self._drop_spare()
+            raise
+        if needs_spare and not self.run.dry:
+            # sdbootutil gives the new line to every entry of this system, ours too.
+            self._keep_spare()
         trials["staged"] = self.wanted
         return _with_menu(outcomes, (is_proven and self._drop_spare()) or tidied)
 

@@ -10,6 +10,7 @@ from ansible import constants
 
 from ..module_utils.errors import EpycError
 from ..plugin_utils.action import EpycAction
+from ..plugin_utils.bios.staged import staged
 from ..plugin_utils.reboot.hooks import find_hooks
 from ..plugin_utils.reboot.procedure import Reboot
 from ..plugin_utils.reboot.turns import turn
@@ -37,6 +38,9 @@ class ActionModule(EpycAction):
             asked=args["asked"],
             is_local=self._connection.transport.endswith("local"),
             also=dict(args["reasons"]),
+            firmware=lambda: staged(target.settings, target.is_sysroot),
+            # Tuning roles that merely end with a reboot do not go to the BMC to look for a reason.
+            for_firmware=playbook == "reboot" or not (playbook or "__epyc_reboot_asked" in self.task_vars),
         )
         released = not target.check_mode and reboot.release()
         if not reboot.is_due:

@@ -23,10 +23,11 @@ options:
   step:
     description:
       - V(inspect) says what stands in the way of a trial, and V(hold) makes the last good line the default.
+      - V(generalise) takes the arguments that depend on the layout off both lines, ahead of a BIOS change.
       - V(arm) has the next boot try the new line, and V(settle) waits for start-up to finish.
       - V(confirm) makes the new line the default, and V(reject) marks it as failed.
     type: str
-    choices: [inspect, hold, arm, settle, confirm, reject]
+    choices: [inspect, hold, generalise, arm, settle, confirm, reject]
     required: true
   seconds:
     description: For V(arm), how long the trial boot waits to be confirmed. For V(settle), the longest wait.

@@ -16,7 +16,11 @@ def read_summary(host: Host) -> RecordSummary:
     layout = fingerprint(host) if record.wanted else ""
     applied = {
         role: {
-            name: Applied(memo=subject["memo"], stale=bool(subject["layouts"]) and layout not in subject["layouts"])
+            name: Applied(
+                memo=subject["memo"],
+                per_layout=bool(subject["layouts"]),
+                stale=bool(subject["layouts"]) and layout not in subject["layouts"],
+            )
             for name, subject in subjects.items()
         }
         for role, subjects in record.wanted.items()

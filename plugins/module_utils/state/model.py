@@ -71,6 +71,7 @@ class Software(TypedDict):
 
 class Applied(TypedDict):
     memo: Any
+    per_layout: bool  # it holds CPU or node numbers
     stale: bool  # planned for another layout
 
 

@@ -3,14 +3,15 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from ...module_utils.topology.model import Topology
 from ..settings.resolve import Settings
 
-# What is left for guests: the host keeps up to an eighth of a socket's cores, all on its first node, and some memory.
-_HOST_CORES = 1 / 8
+# The share of a node's memory that is left for guests.
 _GUEST_MEMORY = 0.9
+_ROME = re.compile(r"EPYC 7\w\w2")
 
 
 class Size(NamedTuple):
@@ -20,6 +21,7 @@ class Size(NamedTuple):
     cores: int
     threads_per_core: int
     memory_kb: int
+    model_name: str
 
 
 class Advice(NamedTuple):
@@ -29,8 +31,8 @@ class Advice(NamedTuple):
 
 def size_of(topology: Topology) -> Size | None:
     memory_kb = sum(node["memory_mb"] or 0 for node in topology["nodes"] if node["cpus"]) << 10
-    size = Size(len(topology["sockets"]), len(topology["cores"]), topology["threads_per_core"], memory_kb)
-    return size if all(size) else None
+    counts = len(topology["sockets"]), len(topology["cores"]), topology["threads_per_core"], memory_kb
+    return Size(*counts, topology["cpu"]["model_name"] or "") if all(counts) else None
 
 
 def advised_nps(settings: Settings, size: Size | None) -> Advice | None:
@@ -49,7 +51,9 @@ def advised_nps(settings: Settings, size: Size | None) -> Advice | None:
 
 def _fit_in_nodes(guests: list[tuple[int, int]], size: Size) -> bool:
     """Largest first, each into the node with the most cores left."""
-    nodes, kept = 4 * size.sockets, int(size.cores / size.sockets * _HOST_CORES)
+    # The host keeps at most a CCX and an eighth of each socket, on its first node. A BMC tells no CCX's size.
+    kept = max(min(size.cores // size.sockets // 8, 4 if _ROME.search(size.model_name) else 16), 2)
+    nodes = 4 * size.sockets
     room = [
         [size.cores // nodes - (0 if node % 4 else kept), int(size.memory_kb / nodes * _GUEST_MEMORY)]
         for node in range(nodes)

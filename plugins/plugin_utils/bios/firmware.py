@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from ...module_utils.errors import EpycError
 from .advice import Size
@@ -76,8 +76,8 @@ class Firmware:
         )
         memory = dig(self._system, "MemorySummary", kind=dict).get("TotalSystemMemoryGiB")
         per_core = self._threads_per_core()
-        size = Size(sockets, cores or threads // per_core, per_core, int(memory) << 20 if _is_number(memory) else 0)
-        return size if min(size) > 0 else None
+        counts = sockets, cores or threads // per_core, per_core, int(memory) << 20 if _is_number(memory) else 0
+        return Size(*counts, dig(self._system, "ProcessorSummary", "Model")) if min(counts) > 0 else None
 
     def _threads_per_core(self) -> int:
         switches = self.vendor.attributes(["smt"], self.current)
@@ -128,5 +128,5 @@ def _id(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, (int, float)) and 0 < value < 1 << 30

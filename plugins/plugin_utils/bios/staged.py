@@ -18,11 +18,14 @@ class Staged(NamedTuple):
     changes_layout: bool
 
 
-def staged(settings: Settings) -> Staged | None:
+def staged(settings: Settings, is_sysroot: bool = False) -> Staged | None:
     """The pending changes to what the role `bios` is about, whoever staged them. A host without a BMC has none."""
     if settings["bmc_address"] is None:
         return None
-    firmware = Firmware(Bmc.from_settings(settings), settings["bmc_system"])
+    bmc = Bmc.from_settings(settings)
+    if is_sysroot and not bmc.is_loopback:
+        return None
+    firmware = Firmware(bmc, settings["bmc_system"])
     vendor, pending = firmware.vendor, firmware.pending
     own = {name for stem in settings["bios_attributes"] or {} for name in named(stem, pending)}
     # A vendor's profile may force NPS or SMT, and an attribute outside our table may switch cores off.

@@ -6,10 +6,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.errors import EpycError
 from ...module_utils.state.model import State
+from ..bios.staged import Staged
+from ..planning.planner import Subject
 from ..planning.roles import PLANNERS
 from ..settings.resolve import Settings
 from ..target import Result, Target
@@ -20,6 +23,7 @@ from . import rules
 _MAX_BOOTS = 2
 # For what settles only after start-up has finished, such as a link and its IRQs.
 _SECOND_LOOK_SECONDS = 10
+_LINE = "kernel_cmdline"
 
 
 @dataclass
@@ -36,8 +40,14 @@ class Reboot:
     is_local: bool = False
     # Reasons for a reboot that the host's facts do not show.
     also: dict[str, str] = field(default_factory=dict)
+    # Asks the BMC what the next boot changes in the BIOS.
+    firmware: Callable[[], Staged | None] = lambda: None
+    # Whether such a change is itself a reason to reboot, or only something to prepare for.
+    for_firmware: bool = False
     pause: Callable[[float], None] = time.sleep
     boots: int = 0
+    # Roles whose subjects were withdrawn for a new layout, and wait to be planned again.
+    withdrawn: set[str] = field(default_factory=set)
 
     @property
     def state(self) -> State:
@@ -46,17 +56,27 @@ class Reboot:
     @property
     def reasons(self) -> dict[str, str]:
         trial = self.state["trial"]
-        known = {**({} if self.boots else self.also), **self.state["pending"]}
+        known = {**({} if self.boots else self._outside_reasons), **self.state["pending"]}
         return known or ({"kernel command line": trial["detail"]} if trial else {})
 
     @property
     def is_due(self) -> bool:
-        return rules.is_due(self.state, self.asked) or (self.asked and bool(self.also))
+        return rules.is_due(self.state, self.asked) or (self.asked and bool(self._outside_reasons))
+
+    @cached_property
+    def _staged(self) -> Staged | None:
+        return self.firmware() if self.asked else None
+
+    @property
+    def _outside_reasons(self) -> dict[str, str]:
+        staged = self._staged if self.for_firmware else None
+        return {**self.also, **({"BIOS": f"{staged.changes} is staged"} if staged else {})}
 
     def check(self) -> None:
         """Raise what `run` would refuse, so that no host is drained in vain."""
         if rules.phase(self.state) != "running":
             self._refuse()
+            self._bound_to_layout()
             rules.refuse_without_trial(self._step("inspect")["obstacle"], self.target.settings)
 
     def hold(self) -> bool:
@@ -80,7 +100,9 @@ class Reboot:
         if result["trial"]:
             self._step("settle", seconds=self._settling_seconds())
         else:
+            self._prepare_for_firmware()
             result["trial"] = self._boot()
+            self._require_firmware_applied()
         while self._plan_again(before) and self.state["pending"] and self.asked and self.boots < _MAX_BOOTS:
             before = self._layout()
             result["trial"] |= self._boot()
@@ -95,6 +117,37 @@ class Reboot:
         rules.refuse_controller(self.state, self.is_local)
         rules.refuse_failed_line(self.state, self.target.settings)
         rules.refuse_running_work(self.state, self.target.settings)
+
+    def _bound_to_layout(self) -> list[str]:
+        """The command line's subjects that a staged BIOS change outdates. It refuses if they could not come back."""
+        if self.tuning is None or not (self._staged and self._staged.changes_layout):
+            return []
+        bound = [name for name, subject in self.state["applied"].get(_LINE, {}).items() if subject["per_layout"]]
+        planned = PLANNERS[_LINE](self.target.with_settings(self.tuning()).planner(False)) if bound else {}
+        if lost := [name for name in bound if not isinstance(planned.get(name), Subject)]:
+            raise EpycError(
+                f"not rebooted, because the BIOS change {self._staged.changes} outdates the kernel arguments for "
+                f"{', '.join(lost)}, which these settings cannot plan again; give this run the settings that site had"
+            )
+        return bound
+
+    def _prepare_for_firmware(self) -> None:
+        """One absent node voids a whole `hugepages=`, and an old CPU list may isolate the wrong cores."""
+        self._refuse()
+        if self._bound_to_layout():
+            rules.refuse_without_trial(self._step("inspect")["obstacle"], self.target.settings)
+            self._step("generalise")
+            self.withdrawn.add(_LINE)
+
+    def _require_firmware_applied(self) -> None:
+        try:
+            left = self._staged and self.firmware()
+        except EpycError:
+            # A BMC that is slow to return must not fail a host that is back.
+            return
+        if left:
+            bare = "; its line has no per-node arguments until the next site" if self.withdrawn else ""
+            self._give_up(f"the BIOS did not apply {left.changes}: see the BMC's log{bare}")
 
     def _boot(self) -> bool:
         """Reboot, and say whether it was into a trial."""
@@ -132,6 +185,7 @@ class Reboot:
         applied = self.state["applied"]
         stale = {role for role, subjects in applied.items() if any(subject["stale"] for subject in subjects.values())}
         roles = set(applied) if self.whole_host and (stale or self._layout() != before) else stale
+        roles, self.withdrawn = roles | self.withdrawn, set()
         if not roles or self.tuning is None:
             return False
         tuner = self.target.with_settings(self.tuning())

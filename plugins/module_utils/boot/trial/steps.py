@@ -54,6 +54,19 @@ def _hold(guard: Guard, _: dict[str, Any]) -> Result:
     return _converge(guard)
 
 
+def _generalise(guard: Guard, _: dict[str, Any]) -> Result:
+    """Take CPU lists and per-node counts off the wanted line and off the last good one, ahead of a new layout."""
+    trials, subjects = guard.trials, guard.run.record.wanted["kernel_cmdline"]
+    if guard.is_running(trials["staged"]):
+        trials["good"] = trials["staged"]
+    guard.end_trial()
+    bound = [subjects.pop(name) for name in list(subjects) if subjects[name]["layouts"]]
+    ranks = {item["rank"] for subject in bound for item in subject["items"]}
+    trials["good"] = trials["staged"] = [item for item in trials["good"] if item.get("rank") not in ranks]
+    trials["held"] = []
+    return _hold(guard, {})
+
+
 def _arm(guard: Guard, params: dict[str, Any]) -> Result:
     trials, host = guard.trials, guard.host
     if not guard.is_new():
@@ -119,6 +132,7 @@ def _converge(guard: Guard) -> Result:
 _ON_THE_LINE: dict[str, Callable[[Guard, dict[str, Any]], Result]] = {
     "inspect": _inspect,
     "hold": _hold,
+    "generalise": _generalise,
     "arm": _arm,
     "confirm": _confirm,
     "reject": _reject,

@@ -83,11 +83,14 @@ class Firmware:
         switches = self.vendor.attributes(["smt"], self.current)
         return 1 if any(str(self.current[name]).startswith("Disable") for name in switches) else 2
 
+    @property
+    def patch_makes_job(self) -> bool:
+        times = dig(self._bios, "@Redfish.Settings", "SupportedApplyTimes", kind=list)
+        return self.vendor.needs_job and "OnReset" in times
+
     def patch(self, attributes: dict[str, Any]) -> None:
         body: dict[str, Any] = {"Attributes": attributes}
-        if self.vendor.needs_job and "OnReset" in dig(
-            self._bios, "@Redfish.Settings", "SupportedApplyTimes", kind=list
-        ):
+        if self.patch_makes_job:
             body["@Redfish.SettingsApplyTime"] = {"ApplyTime": "OnReset"}
         self.bmc.send("PATCH", self._target, body, self._etag)
 

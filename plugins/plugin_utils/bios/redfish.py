@@ -14,7 +14,7 @@ import time
 import zlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.parse import quote, urljoin, urlsplit
 
 from ansible.module_utils.urls import ConnectionError as UrlsError
@@ -127,7 +127,7 @@ class Bmc:
 
     def _open(self, method: str, url: str, data: str | None, headers: dict[str, str]) -> tuple[bytes, str | None]:
         common = {"Accept": "application/json", "OData-Version": "4.0", "Authorization": f"Basic {self._token}"}
-        with open_url(  # type: ignore[no-untyped-call]
+        with open_url(
             url,
             data=data,
             method=method,
@@ -155,7 +155,7 @@ class Bmc:
         return self.origin + quote(path, safe="/%:?=&$*()@,;+!~#")
 
     def _cause(self, error: Exception) -> str:
-        reason = error.reason if isinstance(getattr(error, "reason", None), Exception) else error  # type: ignore[attr-defined]
+        reason = error.reason if isinstance(error, URLError) else error
         if isinstance(reason, ssl.SSLCertVerificationError):
             return (
                 f"its certificate is not trusted ({reason.verify_message}); "

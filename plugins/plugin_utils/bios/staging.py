@@ -79,7 +79,8 @@ def _converge(firmware: Firmware, changes: dict[str, Any], wishes: Mapping[str, 
         # On some firmware a request replaces the pending values instead of adding to them.
         if others.keys() - firmware.pending.keys():
             _patch(firmware, {**others, **changes})
-        queue, jobs = firmware.jobs() or ("", [])
+        if firmware.patch_makes_job:
+            return True
     if lacks_job := bool(queue and not jobs and firmware.pending):
         firmware.schedule(queue)
     return bool(changes) or lacks_job

@@ -2,9 +2,11 @@
 """A UEFI guest with systemd-boot, from the first run to revert. The tests run in order."""
 
 import json
+import shlex
 
 import pytest
 
+from ansible_collections.ccx.epyc.plugins.module_utils.boot.proxmox import SHOW_ENTRIES
 from tools.testhosts.machine import TWO_NODES
 from tools.testhosts.play import play
 
@@ -64,3 +66,9 @@ def test_verify_names_the_ignored_arguments_and_nothing_waits_for_a_reboot(guest
 def test_revert_gives_the_boot_files_back(guest):
     play(guest, "ccx.epyc.revert", {})
     assert guest.run(BOOT_FILES) == guest.boot_files
+
+
+def test_proxmoxs_entries_can_be_read_from_a_partition_that_stays_unmounted(guest):
+    guest.run("echo options a > /boot/efi/loader/entries/proxmox-1.conf && umount /boot/efi")
+    shown = guest.run(f"unshare --mount sh -c {shlex.quote(SHOW_ENTRIES)} sh /dev/disk/by-label/ESP; ls /mnt")
+    assert shown == "==> /mnt/loader/entries/proxmox-1.conf <==\noptions a"

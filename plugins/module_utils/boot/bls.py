@@ -12,7 +12,7 @@ from ..host import Host
 from . import line
 from .loader import Entry, Line
 from .rewrite import Read
-from .sources import CmdlineFile, Options
+from .sources import CmdlineFile, Options, bls_key
 
 KERNEL_CMDLINE = "/etc/kernel/cmdline"
 VENDOR_CMDLINE = "/usr/lib/kernel/cmdline"
@@ -22,7 +22,7 @@ _PER_ENTRY = ("initrd", "BOOT_IMAGE", "systemd.machine_id")
 
 
 def values(text: str, key: str) -> list[str]:
-    return [value.strip() for value in re.findall(rf"^[ \t\ufeff]*{key}[ \t]+(.*)", text, re.MULTILINE)]
+    return [value.strip() for value in bls_key(key).findall(text)]
 
 
 def parse(path: str, text: str) -> Entry:

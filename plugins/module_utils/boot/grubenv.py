@@ -28,7 +28,7 @@ def reference(word: str) -> str | None:
 
 
 def expand(words: list[str], variables: Mapping[str, str]) -> list[str]:
-    found = []
+    found: list[str] = []
     for word in words:
         name = reference(word)
         found += line.GRUB_WORD.findall(variables.get(name, "")) if name else [word]

@@ -14,7 +14,7 @@ from .sources import FirstLine, Source
 
 PARTITIONS = "/etc/kernel/proxmox-boot-uuids"
 # Proxmox keeps its EFI partitions unmounted. This mount is in a namespace of its own, and ends with the command.
-_SHOW_ENTRIES = '{ mount -o ro "$1" /mnt || mount "$1" /mnt; } && tail -v -n +1 /mnt/loader/entries/proxmox-*.conf'
+SHOW_ENTRIES = '{ mount -o ro "$1" /mnt || mount "$1" /mnt; } && tail -v -n +1 /mnt/loader/entries/proxmox-*.conf'
 # `initrd=\\EFI\\proxmox\\VERSION\\initrd.img-VERSION`
 _OVERHEAD = 80
 
@@ -29,7 +29,7 @@ class Proxmox(SharedFileLoader):
         """From every partition that is there. The tool skips a failed disk's too."""
         found = []
         for uuid in (self.host.value(PARTITIONS) or "").split():
-            done = self.host.query(["unshare", "--mount", "sh", "-c", _SHOW_ENTRIES, "sh", f"/dev/disk/by-uuid/{uuid}"])
+            done = self.host.query(["unshare", "--mount", "sh", "-c", SHOW_ENTRIES, "sh", f"/dev/disk/by-uuid/{uuid}"])
             parts = re.split(r"^==> /mnt(.*) <==\n", done.out if done else "", flags=re.MULTILINE)
             found += bls.newest_first(
                 [bls.parse(f"{uuid}:{path}", text) for path, text in zip(parts[1::2], parts[2::2])]

@@ -14,6 +14,11 @@ from .shell import Shell, Value, text_of
 Span = tuple[int, int]
 
 
+def bls_key(key: str) -> re.Pattern[str]:
+    """Finds the values of a key in an entry. systemd-boot ends a line at a carriage return too."""
+    return re.compile(rf"(?:\A|(?<=[\r\n]))[ \t\ufeff]*{key}[ \t]+([^\r\n]*)")
+
+
 @dataclass
 class Source:
     path: str
@@ -87,7 +92,7 @@ class Options(PlainSource):
     """The `options` lines of a Boot Loader Specification entry."""
 
     def regions(self, text: str) -> list[Span]:
-        return [match.span(1) for match in re.finditer(r"^[ \t\ufeff]*options[ \t]+(.*)", text, re.MULTILINE)]
+        return [match.span(1) for match in bls_key("options").finditer(text)]
 
 
 class EnvironmentVariable(PlainSource):

@@ -80,6 +80,7 @@ def test_another_systems_entries_are_left_and_a_cloned_images_are_not(kind, tmp_
     [
         (f"options {ROOT}\noptions\tsplash quiet\n", f"options {ROOT}\noptions\tquiet iommu=pt\n"),
         (f"# options x\r\noptions {ROOT} splash\r\n", f"# options x\r\noptions {ROOT} iommu=pt\r\n"),
+        (f"title a\roptions {ROOT} splash\rid b\r", f"title a\roptions {ROOT} iommu=pt\rid b\r"),
         (f"  options   {ROOT}  splash  ", f"  options   {ROOT} iommu=pt   "),
     ],
 )

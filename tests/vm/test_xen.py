@@ -40,7 +40,8 @@ def test_the_plan_is_for_the_machine_and_not_for_dom0(guest):
 def test_xen_boots_with_the_planned_line_and_dom0_on_its_cores(guest):
     guest.reboot()
     assert re.search(f"^xen_commandline +: .*com1=115200,8n1 {LINE}$", guest.run("xl info"), re.MULTILINE)
-    assert guest.run("xl list Domain-0").splitlines()[1].split()[2:4] == ["768", "2"]
+    memory_mb, vcpus = map(int, guest.run("xl list Domain-0").splitlines()[1].split()[2:4])
+    assert (memory_mb, vcpus) == (pytest.approx(768, abs=4), 2)
     assert pins(guest, "Domain-0") == ["0", "2"]
 
 

@@ -14,6 +14,7 @@ from .. import cpuset
 from ..change.resource import CHANGED, DRIFT, OK, Outcome, Resource, Stage
 from ..change.run import Mode
 from ..errors import EpycError, NotApplicable
+from ..topology.sysfs import NODE_DIR
 from ..virt import document, libvirt, tuning
 from ..virt.document import Parts
 
@@ -48,6 +49,7 @@ class Domain(Resource):
         self.ledger["originals"] = {part: originals[part] for part in wanted}
         if outcome.changed and not self.run.dry:
             self._read_back()
+            self._warn_of_missing_pages(root)
         return [outcome, *self._running()]
 
     def _undo(self) -> list[Outcome]:
@@ -89,7 +91,7 @@ class Domain(Resource):
         if self.host.run([*libvirt.VIRSH, "define", "/dev/stdin"], stdin=document.show(root)) is not None:
             return
         # Without a daemon to ask, the file is the definition; libvirt reads it when it starts.
-        first = self.ledger.get("text")
+        first = self.ledger.get("text") or ""
         is_back = first and document.meaning(document.parse(first, self.path)) == document.meaning(root)
         self.run.write_file(self.path, first if is_back else document.show(root), None if first else 0o600)
 
@@ -105,8 +107,19 @@ class Domain(Resource):
         if dropped := tuning.differing(root, tuning.parts_for(root, self.items[-1]["tuning"])):
             raise EpycError(f"libvirt accepted the definition, but did not keep {_list(dropped)}; it may be too old")
 
+    def _warn_of_missing_pages(self, root: Element) -> None:
+        for part in libvirt.summarise(self.name, root, 0)["memory"]:
+            if size_kb := part["page_kb"]:
+                pool = f"{NODE_DIR}/node{part['nodes']}/hugepages/hugepages-{size_kb}kB/nr_hugepages"
+                if int(self.host.value(pool) or 0) * size_kb < part["kb"]:
+                    self.run.warnings.append(
+                        f"the guest {self.name} cannot start until node {part['nodes']} has its huge pages: "
+                        "run the role memory, and reboot if that asks for it"
+                    )
+
     def _running(self) -> list[Outcome]:
-        running, planned = libvirt.read_running(self.host, self.name), self.items[-1]["tuning"]
+        running = libvirt.read_running(self.host, self.name)
+        planned: tuning.Tuning = self.items[-1]["tuning"]
         if running is None:
             return []
         # At the start libvirt spells out the CPU model, and a balloon moves the current memory.

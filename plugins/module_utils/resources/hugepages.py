@@ -16,6 +16,8 @@ from ..change.resource import DRIFT, PENDING_REBOOT, Cells, Outcome
 from ..change.run import Mode
 from ..errors import NotApplicable
 from ..host import Host
+from ..state.virt import read_defined
+from ..virt import pages
 from .knob import require_writable
 
 _NODES = "/sys/devices/system/node"
@@ -67,6 +69,7 @@ class HugePages(Cells):
 
     def converge(self) -> list[Outcome]:
         if not self.items:
+            self._spare_domains()
             return super().converge()
         planned, boot_id = self.items[-1]["nodes"], self.host.boot_id()
         if self.ledger.get("asked") != planned:
@@ -87,6 +90,18 @@ class HugePages(Cells):
             outcome.found = self.show(before if self.run.dry else expected)
             self._explain_shortfall(outcome, _describe(self.name, planned, expected))
         return [outcome]
+
+    def _spare_domains(self) -> None:
+        """Domains that we tuned are untuned along with the pool. Others keep what they need of it."""
+        originals, tuned = self.ledger.get("originals", {}), Record(self.host).ledgers
+        others = [domain for domain in read_defined(self.host, []) if f"domain:{domain['name']}" not in tuned]
+        counts = {node: _count(self.host, self.name, node) or 0 for node in originals}
+        kept, names = pages.to_keep(others, int(self.name), counts)
+        if more := {node: count for node, count in kept.items() if count > originals[node]}:
+            originals.update(more)
+            self.run.warnings.append(
+                f"{_label(self.name)} ({self.show(more)}) are left for {', '.join(names)}, but only until the next boot"
+            )
 
     def _situation(self, planned: dict[str, int]) -> list[Any]:
         """A pool that came up short is tried again once any of this has changed."""

@@ -79,7 +79,7 @@ def lacks(root: Element) -> list[str]:
 
 def read_capabilities(host: Host) -> Capabilities | None:
     """None unless a daemon answers: only QEMU knows what it can do on this host."""
-    if not any(map(host.exists, _SOCKETS)):
+    if not host.is_dir(DEFINED) or not any(map(host.exists, _SOCKETS)):
         return None
     done = host.query([*VIRSH, "domcapabilities", "--virttype", "kvm", "--machine", "q35"], 60)
     if done is None or done.rc:

@@ -29,6 +29,9 @@ class Tuning(TypedDict):
 
 def parts_for(root: Element, tuning: Tuning) -> Parts:
     parts = {**tuning["parts"], **(tuning["cpu"] if root.get("type") == "kvm" else {})}
+    if "cpu/@mode" not in parts and not _has_cpu(root):
+        # libvirt takes no feature without a CPU to add it to.
+        parts = {part: value for part, value in parts.items() if not part.startswith("cpu/feature")}
     parts.update({part: document.read(root, part) for part in tuning["followed"] if part not in parts})
     parts.update(_iothreads(root, tuning))
     parts["cpu/numa"] = _with_access(root, parts["cpu/numa"])
@@ -58,6 +61,10 @@ def _paths(parts: Mapping[str, str | None]) -> Parts:
     return {part: value for part, value in parts.items() if part != _BYPASSING}
 
 
+def _has_cpu(root: Element) -> bool:
+    return root.find("cpu/model") is not None or document.read(root, "cpu/@mode") not in (None, "custom")
+
+
 def _iothreads(root: Element, tuning: Tuning) -> Parts:
     """Disks refer to I/O threads by id, so those that the domain has all stay."""
     named = [int(one.get("id", "0")) for one in root.findall("iothreadids/iothread")]
@@ -79,7 +86,7 @@ def _with_access(root: Element, numa: str | None) -> str | None:
 
 def _virtio(root: Element) -> dict[str, Element]:
     """By a name that outlasts the adding of other devices."""
-    found = {}
+    found: dict[str, Element] = {}
     for device in root.findall("devices/*"):
         words = [
             *(device.get(name, "") for name in ("model", "bus")),

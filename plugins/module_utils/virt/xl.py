@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import cpuset
 from ..host import Host
@@ -86,5 +86,5 @@ def _ask(host: Host, *words: str) -> str:
     return done.out if done and not done.rc else ""
 
 
-def _rows(pattern: str, text: str) -> list[tuple[str, ...]]:
+def _rows(pattern: str, text: str) -> list[Any]:
     return re.findall(f"^{pattern} *$", text, re.MULTILINE)

@@ -56,7 +56,7 @@ def _guest(planner: Planner, spec: dict[str, Any], placement: Placement) -> Gues
         placement,
         view,
         cpu=_cpu(planner, spec, placement, view),
-        topoext=planner.facts["cpu"]["vendor"] in (None, "AuthenticAMD"),
+        topoext=bool(placement.pins) and planner.facts["cpu"]["vendor"] in (None, "AuthenticAMD"),
         # libvirt takes exactly 10 for a cell itself, and 11 to 255 for the others.
         distances=[[10 if a == b else min(max(layout.distance(a, b), 11), 255) for b in nodes] for a in nodes],
         helper_cpus=_helper_cpus(planner, spec, placement),

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from ...module_utils import sizes
@@ -40,17 +41,14 @@ def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
         raise EpycError(f"epyc_guests: {error}") from None
 
 
-def held_memory(planner: Planner) -> Counter[Account]:
-    """By page size and node. Huge pages that may come from any node count against those that have the most now."""
+def held_memory(planner: Planner, sized: Collection[int]) -> Counter[Account]:
+    """By page size and node. In the pools that we size, pages that may come from any node are spread over them all."""
     held: Counter[Account] = sum((tenant.memory for tenant in tenants(planner)), Counter())
     nodes = _guest_nodes(planner)
-    for size in [pool for pool, node in held if pool != GENERAL and node == HOST]:
-        pages, live = held.pop((size, HOST)) // size, _live_pools(planner)
-        for node in sorted(nodes, key=lambda node: held[size, node] - live[size, node]):
-            taken = min(pages, max(live[size, node] - held[size, node], 0) // size)
-            held[size, node], pages = held[size, node] + taken * size, pages - taken
-        for index, node in enumerate(nodes):
-            held[size, node] += (pages + len(nodes) - 1 - index) // len(nodes) * size
+    for size in sized:
+        pages = held.pop((size, HOST), 0) // size
+        for index, node in enumerate(reversed(nodes)):
+            held[size, node] += (pages + index) // len(nodes) * size
     return +held
 
 
@@ -70,21 +68,21 @@ def _offer(planner: Planner, pools: list[Pool] | None, demands: list[Demand]) ->
     # Pools that are set aside, and so are accounts of their own: the planned ones, and those that are not ours.
     aside = Counter({account: kb for account, kb in _live_pools(planner).items() if account[0] not in ours})
     aside += Counter({(p.size_kb, node): n * p.size_kb for p in pools or [] for node, n in p.nodes.items()})
-    general = _general_room(planner)
-    for (_, node), kb in aside.items():
-        for account in {(GENERAL, node), (GENERAL, HOST)} & general.keys() if planner.layout.nodes[node].cpus else ():
-            general[account] -= kb
+    room = _general_room(planner)
+    for (size, node), kb in aside.items():
+        room[size, node], room[size, HOST] = kb, room.get((size, HOST), 0) + kb
+        for account in {(GENERAL, node), (GENERAL, HOST)} & room.keys() if planner.layout.nodes[node].cpus else ():
+            room[account] -= kb
+    sized = ours if pools is None else set()
     held: Counter[Account] = Counter()
-    for (size, node), kb in held_memory(planner).items():
-        if (size, node) in aside:
-            held[size, node] += kb
-        elif size == GENERAL or (size in ours and pools is None):
-            is_forced = node == HOST and planner.settings["force_hugepages"]
-            held += Counter(dict.fromkeys({(GENERAL, node), (GENERAL, HOST)}, 0 if is_forced else kb))
+    for (size, node), kb in held_memory(planner, sized).items():
+        pool = GENERAL if size in sized else size
+        if node != HOST or not planner.settings["force_hugepages"]:
+            held.update(dict.fromkeys({(pool, node), (pool, HOST)}, kb))
     return Offer(
         planner.layout,
         reservation(planner).workload,
-        {**general, **aside},
+        room,
         {tenant.name: tenant.cpus for tenant in tenants(planner) if tenant.cpus},
         held,
         shared=planner.settings["guest_mode"] == "shared",

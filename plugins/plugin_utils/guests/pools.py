@@ -28,7 +28,7 @@ def pools_for_guests(planner: Planner) -> list[Pool]:
         for cell in placement.cells if placement.demand.page_kb else ():
             needed[placement.demand.page_kb or GENERAL, cell.memory_node] += cell.memory_kb
     ours = {size for size, _ in needed} | {pool.size_kb for pool in recorded_pools(planner)}
-    needed += held_memory(planner)
+    needed += held_memory(planner, ours)
     for node in planner.facts["nodes"]:
         needed |= Counter(
             {(p["size_kb"], node["id"]): (p["total"] - p["free"]) * p["size_kb"] for p in node["hugepages"]}

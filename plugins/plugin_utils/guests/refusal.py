@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
@@ -74,16 +75,18 @@ def _free(stock: Stock, demand: Demand) -> str:
     text = "; ".join(
         f"{free} on {'each of nodes' if nodes[1:] else 'node'} {to_list(nodes)}" for free, nodes in alike.items()
     )
-    if demand.pool != GENERAL:
-        return f"{text}, counting the pool of {sizes.show(demand.pool)} pages"
-    in_all = stock.room.get((GENERAL, HOST))
-    return text if in_all is None else f"{text}; {sizes.about(max(in_all, 0))} in all, after the host's own share"
+    in_all = stock.room.get((demand.pool, HOST))
+    by_node = sum(kb for (pool, node), kb in stock.room.items() if pool == demand.pool and node != HOST)
+    if in_all is not None and in_all < by_node:
+        text += f"; {sizes.about(max(in_all, 0))} in all"
+    return text if demand.pool == GENERAL else f"{text}, counting the pool of {sizes.show(demand.pool)} pages"
 
 
 def _largest(chooser: Chooser, stock: Stock, like: Demand) -> Demand | None:
-    """The most vCPUs, and with them the most memory."""
-    for cores in range(sum(stock.free), 0, -1):
-        probe = replace(like, vcpus=cores * stock.ground.threads, memory_kb=0, page_kb=like.unit_kb)
+    """The most vCPUs, and with them the most memory. Whole GiBs go first, as they would get pages of that size."""
+    pages = [like.unit_kb] if like.pool != GENERAL else [sizes.KB_PER["G"], 2 * sizes.KB_PER["M"]]
+    for cores, page_kb in product(range(sum(stock.free), 0, -1), pages):
+        probe = replace(like, vcpus=cores * stock.ground.threads, memory_kb=0, page_kb=page_kb)
         if not (found := chooser.first(stock, probe)):
             continue
         nodes = list(found[0].nodes)

@@ -199,7 +199,7 @@ def _spread(planner: Planner, request: dict[str, Any], fits: dict[int, int], hos
         )
     if shares and all(count <= fits[node] for node, count in shares.items()):
         return shares
-    counts = {}
+    counts: dict[int, int] = {}
     # Equal shares, the smallest nodes first so that what they cannot hold goes to the others. Among nodes with room
     # to spare the order is by id, which memory moving a little does not change; the host is busiest on the first.
     for done, node in enumerate(sorted(nodes, key=lambda node: (min(fits[node], -(-pages // len(nodes))), node))):

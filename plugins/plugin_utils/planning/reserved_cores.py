@@ -18,6 +18,9 @@ _MASKS = ("/sys/devices/virtual/workqueue/cpumask", "/proc/irq/default_smp_affin
 
 
 def plan_reserved_cores(planner: Planner) -> RolePlan:
+    if planner.is_xen_host:
+        # All of dom0 runs on the reserved cores, and its kernel does not know their numbers.
+        return {}
     boot_unit = items.boot_unit(planner, "reserved_cores", wanted_by="sysinit.target")
     return {"reserved": _reserved(planner, boot_unit), "confine": plan_confinement(planner, boot_unit)}
 
@@ -26,7 +29,7 @@ def _reserved(planner: Planner, boot_unit: list[Item]) -> Subject | Keyword | No
     rule, cpus = planner.settings["reserved"], reservation(planner)
     if rule is None or isinstance(rule, Keyword):
         return rule
-    if not cpus.reserved or planner.is_xen_host:
+    if not cpus.reserved:
         return Keyword.ABSENT
     housekeeping = to_list(housekeeping_cpus(planner))
     masks = [{"kind": "mask", "name": path, "cpus": housekeeping} for path in _MASKS if housekeeping]

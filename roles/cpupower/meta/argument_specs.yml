@@ -65,3 +65,15 @@ argument_specs:
         description:
           - Install cpupower and irqbalance where a role calls for them.
           - Takes boolean. The default is C(true).
+      epyc_tuned:
+        type: raw
+        description:
+          - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
+            stops and masks it.
+          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+      epyc_disable_neighbours:
+        type: raw
+        description:
+          - Other tuning services to stop and mask, where they are installed.
+          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
+            C(unmanaged) or C(absent).

@@ -58,3 +58,15 @@ argument_specs:
           - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
             node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
+      epyc_tuned:
+        type: raw
+        description:
+          - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
+            stops and masks it.
+          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+      epyc_disable_neighbours:
+        type: raw
+        description:
+          - Other tuning services to stop and mask, where they are installed.
+          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
+            C(unmanaged) or C(absent).

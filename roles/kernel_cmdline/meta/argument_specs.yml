@@ -73,6 +73,13 @@ argument_specs:
         description:
           - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
           - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+      epyc_boot_loader:
+        type: raw
+        description:
+          - The boot loader to edit, in place of the one detected. With C(none), the arguments
+            are only reported.
+          - Takes C(auto), C(grub), C(grub2), C(grub-bls), C(systemd-boot), C(sdbootutil), C(proxmox),
+            C(rpm-ostree), C(none).
       epyc_thp:
         type: raw
         description:
@@ -97,3 +104,29 @@ argument_specs:
           - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
             node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
+      epyc_guests:
+        type: raw
+        description:
+          - The guests to place and tune. Each needs C(name), C(vcpus) and C(memory); C(count)
+            makes C(name-1), C(name-2)...
+          - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
+            iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
+      epyc_guest_mode:
+        type: raw
+        description:
+          - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
+            CPUs they share.
+          - Takes C(pinned), C(shared). The default is C(pinned).
+      epyc_sev:
+        type: raw
+        description:
+          - The host's arguments for encrypted guests. Unset, it follows from the guests' own
+            C(sev).
+          - Takes C(none), C(sev), C(sev-es), C(sev-snp), C(unmanaged) or C(absent).
+      epyc_xen:
+        type: raw
+        description:
+          - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
+            every value.
+          - Takes C(auto), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}), C(unmanaged)
+            or C(absent).

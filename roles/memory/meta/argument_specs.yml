@@ -90,3 +90,28 @@ argument_specs:
           - 'The scheduler''s least slice: C(min_granularity_ns), or C(base_slice_ns) from Linux
             6.6.'
           - Takes integer, 100000 to 1000000000, C(unmanaged) or C(absent).
+      epyc_tuned:
+        type: raw
+        description:
+          - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
+            stops and masks it.
+          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+      epyc_disable_neighbours:
+        type: raw
+        description:
+          - Other tuning services to stop and mask, where they are installed.
+          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
+            C(unmanaged) or C(absent).
+      epyc_guests:
+        type: raw
+        description:
+          - The guests to place and tune. Each needs C(name), C(vcpus) and C(memory); C(count)
+            makes C(name-1), C(name-2)...
+          - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
+            iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
+      epyc_guest_mode:
+        type: raw
+        description:
+          - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
+            CPUs they share.
+          - Takes C(pinned), C(shared). The default is C(pinned).

@@ -39,3 +39,50 @@ argument_specs:
         description:
           - Where plans and reports go on the controller, relative to the working directory.
           - Takes a path. The default is C(epyc-report).
+      epyc_workloads:
+        type: raw
+        description:
+          - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
+            in any case.
+          - Takes list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
+            C(all), C(none), C(unmanaged) or C(absent).
+      epyc_services:
+        type: raw
+        description:
+          - 'systemd services to bind to C(nodes), C(ccxs) or the node of a C(device). With
+            C(per), each service or each of a template''s C(instances) gets the next node or
+            CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
+            that runs elsewhere.'
+          - Takes list of C({name, instances, per, nodes, ccxs, device, memory, restart}), C(unmanaged)
+            or C(absent).
+      epyc_openmp:
+        type: raw
+        description:
+          - 'The C(preset) that C(openmp.env) holds: C(bandwidth) (the default) or C(compute).'
+          - Takes C({preset}). The default is C({}).
+      epyc_openmpi:
+        type: raw
+        description:
+          - C(first_rank_near) puts rank 0 on the node of a named device, or with C(infiniband)
+            of the first such adapter.
+          - Takes C({first_rank_near}). The default is C({}).
+      epyc_slurm:
+        type: raw
+        description:
+          - The node's C(name) (by default the host's), C(l3_as_socket), and C(reserved_memory)
+            for C(MemSpecLimit).
+          - Takes C({name, l3_as_socket, reserved_memory}). The default is C({}).
+      epyc_kubelet:
+        type: raw
+        description:
+          - The C(version) to write for (by default the installed one), C(reserved_memory),
+            C(topology_policy), and the CPU manager's options C(l3_alignment), C(strict_reservation)
+            and C(full_cores).
+          - Takes C({version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
+            full_cores}). The default is C({}).
+      epyc_device_cores:
+        type: raw
+        description:
+          - 'For fio and DPDK: the C(devices) that get cores of their own (by default every
+            drive and NIC), and how many C(cores) each gets (by default up to 4).'
+          - Takes C({devices, cores}). The default is C({}).

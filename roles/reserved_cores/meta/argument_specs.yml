@@ -57,3 +57,15 @@ argument_specs:
             "rsyslog.service", "smartd.service", "sssd.service", "systemd-journald.service",
             "systemd-logind.service", "systemd-networkd.service", "systemd-resolved.service",
             "systemd-timesyncd.service"]).
+      epyc_tuned:
+        type: raw
+        description:
+          - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
+            stops and masks it.
+          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+      epyc_disable_neighbours:
+        type: raw
+        description:
+          - Other tuning services to stop and mask, where they are installed.
+          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
+            C(unmanaged) or C(absent).

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The page for 1,000 hosts: `PYTHONPATH=.cache python -m benchmarks.report`.
 
-It times all that `ccx.epyc.report` does, from reading each HOST.json to writing index.html, and fails past 10 s or 5 MB.
+It times `ccx.epyc.report` from reading each HOST.json to writing index.html, and fails past 10 s or 5 MB.
 The hosts are copies of simulated ones that were really audited. Each has findings, some with evidence of its own.
 """
 

@@ -30,7 +30,7 @@ _DESCRIPTION = "machine.json"
 _VOLATILE = ("proc", "run", "sys")
 
 
-def build(machine: Machine, root: Path) -> Path:
+def build(machine: Machine, root: Path, cmdline: str | None = None) -> Path:
     """Install and boot `machine` in `root`, which must be empty or absent."""
     root.mkdir(parents=True, exist_ok=True)
     if any(root.iterdir()):
@@ -38,7 +38,7 @@ def build(machine: Machine, root: Path) -> Path:
     tree = Tree(root)
     install_debian(tree, machine)
     install_grub(tree, machine.kernel)
-    _start(root, Boot(machine, default_cmdline(root)))
+    _start(root, Boot(machine, cmdline or default_cmdline(root)))
     return root
 
 

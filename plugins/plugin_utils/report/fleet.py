@@ -146,7 +146,7 @@ class _Builder:
         overlay = overlay_of(facts, plan)
         decisions = [(made["subject"], made["value"], made["reason"]) for made in plan.get("decisions", [])]
         if plan.get("kernel_args"):
-            decisions.append(("command line", " ".join(plan["kernel_args"]), "what these decisions come to"))
+            decisions.append(("command line", "\n".join(plan["kernel_args"]), "what these decisions come to"))
         profile, notes = plan.get("profile", ""), [*facts["notes"], *plan.get("notes", [])]
         if not group.variants:
             alike.append(group)

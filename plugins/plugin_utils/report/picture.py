@@ -14,7 +14,7 @@ from .overlay import HOST, WORKLOAD, Overlay, owners
 from .wording import some
 
 # Generous widths of a character, since the reader's font is not known.
-_LABEL_CHARACTER, _CAPTION_CHARACTER = 6.4, 6.2
+_LABEL_CHARACTER, _CAPTION_CHARACTER = 6.6, 6.8
 _TINTS = 4
 
 
@@ -43,7 +43,10 @@ class Painter:
 
     def paint(self, overlay: Overlay) -> Picture:
         lines = {node: len(captions) for node, captions in overlay.captions.items()}
-        if (key := tuple(lines.items())) not in self.geometries:
+        # Equal room keeps the sockets' rows level.
+        inside = [node["id"] for node in self._facts["nodes"] if node["socket"] is not None]
+        lines |= dict.fromkeys(inside, max((lines.get(node, 0) for node in inside), default=0))
+        if (key := tuple(sorted(lines.items()))) not in self.geometries:
             self.geometries[key] = Geometry(self._facts, lines)
         picture = Picture(self.geometries[key], defaultdict(str), defaultdict(list), [])
         _mark_cores(picture, overlay)

@@ -5,6 +5,8 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from ...module_utils.topology.model import Topology
 from .wording import count, memory
@@ -30,9 +32,8 @@ class Shape:
         return all(_is_close(ours["memory_mb"] or 0, theirs["memory_mb"] or 0) for ours, theirs in pairs)
 
     def counts(self, *names: str) -> list[str]:
-        facts = self.facts
-        numbers = {"socket": facts["sockets"], "node": facts["nodes"], "CCX": facts["ccxs"], "core": facts["cores"]}
-        return [count(len(numbers[name]), name) for name in names]
+        lists: Mapping[str, Any] = self.facts
+        return [count(len(lists[f"{name}s"]), name) for name in names]
 
     @property
     def brief(self) -> str:

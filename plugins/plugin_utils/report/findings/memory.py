@@ -43,11 +43,12 @@ def channels(case: Case) -> Iterator[Finding]:
     modules = " and ".join(f"{n} × {memory(size) if size else 'unknown size'}" for size, n in sizes.most_common())
     if used < needed:
         empty = some(name for name, size in named.items() if not size) or count(len(slots) - len(filled), "slot")
+        empty = f"empty: {empty}" if slots != filled else "the firmware lists no empty slot"
         yield Finding(
             "empty_channels",
             "high",
             "Empty memory channels",
-            f"{modules} fill {'' if named else 'at most '}{used} of {total} channels; empty: {empty}",
+            f"{modules} fill {'' if named else 'at most '}{used} of {total} channels; {empty}",
             "Peak memory bandwidth falls by the share of channels that are empty.",
             "No setting helps: fit a DIMM in every channel, in the order that the board's manual gives.",
         )
@@ -108,7 +109,8 @@ def node_overflow(case: Case) -> Iterator[Finding]:
 
 def direct_reclaim(case: Case) -> Iterator[Finding]:
     vmstat = case.readings["counters"]["vmstat"]
-    if _is_steady(case, scanned := vmstat.get("pgscan_direct", 0)):
+    # Zone reclaim is direct reclaim, by design.
+    if _is_steady(case, scanned := vmstat.get("pgscan_direct", 0)) and not case.planner.settings.get("zone_reclaim"):
         yield Finding(
             "direct_reclaim",
             "medium",

@@ -26,7 +26,7 @@ def guests(case: Case) -> Iterator[Finding]:
     running = {name: parse(cpus) for name, cpus in case.readings["guest_cpus"].items()}
     planned = {guest["name"]: parse(guest["cpus"]) for guest in case.plan.get("guests", [])}
     for name, cpus in running.items():
-        if cpus <= planned.get(name, frozenset()):
+        if cpus <= planned.get(name, frozenset()) or cpus in planned.values():
             continue
         split = _split_cores(case, cpus)
         siblings = cpus_of(split) - cpus

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The real report, on simulated hosts."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.site import Site, playbook
+
+
+@pytest.fixture
+def unreachable(tmp_path):
+    """A host whose ssh fails without opening any connection."""
+    ssh = tmp_path / "ssh"
+    ssh.write_text("#!/bin/sh\necho 'ssh: No route to host' >&2\nexit 255\n")
+    ssh.chmod(0o755)
+    return {"ansible_connection": "ssh", "ansible_ssh_executable": ssh, "epyc_sysroot": tmp_path}
+
+
+def rows(folder):
+    text = (folder / "epyc-report/index.html").read_text()
+    found = re.findall(r'(?s)<th scope="row">([^< ]+)( <small>read)?.*?class="state (\w+)', text)
+    return {name: state + " earlier" * bool(earlier) for name, earlier, state in found}
+
+
+def test_a_mixed_fleet_and_then_a_part_of_it(simulated, tmp_path, unreachable):
+    host = Site(simulated())
+    host.site(profile="database")
+    host.write("/proc/cmdline", "ro transparent_hugepage=never numa_balancing=disable intel_iommu={{7*7}}\n")
+    before = host.tree()
+    hosts = {
+        "gone": unreachable,
+        "tuned": {"epyc_sysroot": host.root, "epyc_profile": "database"},
+        "typo": {"epyc_sysroot": host.root, "epyc_profile": "databse"},
+        "broken": {"epyc_sysroot": tmp_path / "absent"},
+    }
+    done = playbook("ccx.epyc.report", hosts, tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert rows(tmp_path) == {"gone": "unreachable", "tuned": "ok", "typo": "refused", "broken": "failed"}
+    assert "intel_iommu={{7*7}}: it is for" in done.stdout
+    assert f"The report is {tmp_path}/epyc-report/index.html" in done.stdout
+    assert "changed=1" not in done.stdout
+    assert host.tree() == before
+    saved = json.loads((tmp_path / "epyc-report/tuned.json").read_text())
+    assert [finding["id"] for finding in saved["report"]["findings"]] == ["ignored_argument"]
+
+    done = playbook("ccx.epyc.report", hosts, tmp_path, "--limit", "gone")
+    assert done.returncode == 2, "no host could be read"
+    assert rows(tmp_path)["gone"] == "unreachable"
+    assert rows(tmp_path)["tuned"] == "ok earlier"
+
+
+def test_in_batches_in_a_play_of_ones_own(simulated, tmp_path):
+    tasks = [
+        {"ccx.epyc.audit": None},
+        {"ccx.epyc.report": None, "run_once": True},
+        {"ansible.builtin.assert": {"that": "'epyc' not in ansible_facts"}},
+    ]
+    (tmp_path / "own.yml").write_text(
+        json.dumps([{"hosts": "all", "gather_facts": False, "serial": 1, "tasks": tasks}])
+    )
+    hosts = {name: {"epyc_sysroot": simulated()} for name in "ab"}
+    done = playbook("own.yml", hosts, tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert rows(tmp_path) == {"a": "no_plan", "b": "no_plan"}
+
+
+def test_check_mode_shows_findings_and_writes_nothing(simulated, tmp_path):
+    done = playbook("ccx.epyc.report", {"a": {"epyc_sysroot": simulated()}}, tmp_path, "--check")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "low: Slow governor: schedutil" in done.stdout
+    assert not (tmp_path / "epyc-report").exists()

@@ -1,0 +1,148 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The page in a real browser."""
+
+import shutil
+
+import pytest
+
+from ansible_collections.ccx.epyc.plugins.plugin_utils.report.audit import Audit
+from ansible_collections.ccx.epyc.plugins.plugin_utils.report.page import write_page
+from tests.support.browser import chromium
+from tests.support.layouts import layout
+from tests.support.report import examined, fleet_of
+
+HOSTS = "#fleet tbody th"
+HOSTILE = "</script></style></svg>\"'><img src=//example.org/x onerror=alert(1)>{{ 7*7 }}&amp;`"
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with chromium(program, tmp_path_factory.mktemp("profile")) as tab:
+        yield tab
+
+
+@pytest.fixture
+def show(tab, tmp_path):
+    def show(audits):
+        path = write_page(tmp_path, fleet_of(tmp_path, audits))
+        tab.open(path)
+        return path
+
+    yield show
+    # A script that the page's policy blocks is only logged.
+    assert tab.seen("Runtime.exceptionThrown") + tab.seen("Log.entryAdded") == []
+
+
+@pytest.fixture
+def fleet(show, tab):
+    slow = {"scaling": [{"governor": "ondemand", "epp": None, "policies": 1}]}
+    show(
+        {
+            "db10": examined(layout(), profile="database"),
+            "db9": examined(layout(), slow, profile="database"),
+            "db2": examined(layout(nps=2, smt=False), profile="database"),
+            "ci": examined(layout(generation="genoa", nps=4, memoryless_nodes=[1]), profile="hpc"),
+            "gone": Audit("unreachable", "no route to host"),
+        }
+    )
+    return tab
+
+
+def test_sorting(fleet):
+    def sort(column):
+        fleet.click(f"#fleet thead th:nth-child({column}) button")
+        return fleet.each(HOSTS)
+
+    assert fleet.each(HOSTS) == ["gone", "db9", "db10", "ci", "db2"]
+    assert sort(1) == ["ci", "db2", "db9", "db10", "gone"]
+    assert sort(1) == ["gone", "db10", "db9", "db2", "ci"]
+    assert sort(4) == ["db9", "db10", "db2", "ci", "gone"], "by NPS"
+    assert sort(4) == ["ci", "db2", "db9", "db10", "gone"], "a host that does not tell stays last"
+    assert sort(8) == ["ci", "db2", "db9", "gone", "db10"], "by the worst finding"
+    assert fleet.each("[aria-sort=ascending]") == ["Findings"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("DB1", ["db10"]),
+        (" database  nps1 ", ["db9", "db10"]),
+        ("smt:off", ["db2"]),
+        ("9004", ["ci"]),
+        ("no route", ["gone"]),
+        (".*", []),
+    ],
+)
+def test_filtering_by_text(fleet, typed, expected):
+    fleet.type("#search", typed)
+    assert fleet.each(HOSTS) == expected
+    assert fleet.each("#shown")[0].startswith(f"{len(expected)} of 5 hosts")
+
+
+def test_filters_combine_and_narrow_the_whole_page(fleet):
+    fleet.choose("#state", "unreachable")
+    assert fleet.each(HOSTS) == ["gone"]
+    fleet.choose("#state", "Any state")
+    fleet.choose("#finding", "Odd one out")
+    assert fleet.each(HOSTS) == ["db2"]
+    fleet.choose("#finding", "Any finding")
+    fleet.type("#search", "db")
+    assert fleet.each(HOSTS) == ["db9", "db2"]
+    fleet.choose("#finding", "Slow governor")
+    assert set(fleet.each(HOSTS) + fleet.each(".hosts a")) == {"db9"}
+    assert fleet.each("summary .tag") == ["A1"]
+    assert len(fleet.each("section[id^=f]")) == 1
+
+
+def test_a_link_and_printing_open_folded_plans(show, tab):
+    show({f"h{number}": examined(layout(), profile="database" if number else "throughput") for number in range(21)})
+    assert tab.each("details", "e.open") == [True, False]
+    tab.value("addEventListener('beforeprint', () => window.folded = document.querySelector('details:not([open])'))")
+    tab.send("Page.printToPDF")
+    assert tab.value("window.folded === null")
+    assert tab.each("details", "e.open") == [True, False]
+    tab.click("#fleet a[href='#A2']")
+    assert tab.each("details", "e.open") == [True, True]
+
+
+def test_text_from_hosts_stays_text_and_nothing_is_fetched(show, tab):
+    topology = layout()
+    topology["cpu"]["model_name"] = topology["devices"][0]["names"][0] = HOSTILE
+    topology["notes"] = [f"{HOSTILE}\udcff\x1b\u202e"]
+    link = {"address": HOSTILE, "device": HOSTILE, "width": 1, "max_width": 4, "port_width": None}
+    path = show({HOSTILE: examined(topology, {"links": [link]}), "gone": Audit("unreachable", HOSTILE)})
+    assert tab.each(f"{HOSTS}, .error, #h1 td:nth-child(2)") == ["gone", HOSTILE, HOSTILE, HOSTILE]
+    assert tab.each(".note") == [HOSTILE + "\ufffd" * 3]
+    assert tab.each("#f0 td:first-child") == [f"{HOSTILE} runs at x1 of x4"]
+    assert tab.each(".captions text")[0].startswith(f"NIC {HOSTILE[:40]}")
+    assert tab.value("[document.images.length, document.scripts.length]") == [0, 1]
+    assert [sent["request"]["url"] for sent in tab.seen("Network.requestWillBeSent")] == [path.as_uri()]
+
+
+OVERLAPS = """{
+    const texts = [...document.querySelectorAll(".definitions text, .picture text")];
+    const boxes = texts.map(text => text.getBBox());
+    const meet = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && Math.abs(a.y - b.y) < 9;
+    const edge = document.querySelector(".picture").viewBox.baseVal.width;
+    texts.filter((_, i) => !boxes[i].width || boxes[i].x + boxes[i].width > edge
+        || boxes.some((other, j) => i !== j && meet(boxes[i], other))).map(text => text.textContent);
+}"""
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [
+        {"generation": "turin_dense", "sockets": 2, "ccxs": 10, "cores_per_ccx": 16, "l3_as_numa": True},
+        {"generation": "turin_dense", "sockets": 2, "ccxs": 12, "cores_per_ccx": 16, "nps": 0},
+        {"generation": "rome", "sockets": 2, "ccxs": 16, "cores_per_ccx": 1, "nps": 4},
+        {"ccxs": 1, "cores_per_ccx": 16},
+    ],
+)
+def test_no_text_of_a_picture_overlaps_or_shrinks(show, tab, machine):
+    cards = [{"kind": "nic", "count": 40}, {"kind": "nvme", "count": 24}]
+    guests = [{"name": "www", "vcpus": 2, "memory": "1G", "count": 8}]
+    show({"big": examined(layout(memory_gb=960, devices=cards, **machine), profile="virtualization", guests=guests)})
+    assert tab.value(OVERLAPS) == []
+    assert tab.each(".picture", "e.getBoundingClientRect().width >= e.viewBox.baseVal.width") == [True]

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import json
 import posixpath
+from collections.abc import Callable
 from typing import Any, TypedDict
 
 from ..errors import EpycError
@@ -127,11 +128,11 @@ def _damaged(cause: str) -> EpycError:
     )
 
 
-def _list_of(value: object, check: Any) -> bool:
+def _list_of(value: object, check: Callable[[Any], bool]) -> bool:
     return isinstance(value, list) and all(map(check, value))
 
 
-def _dict_of(value: object, check: Any) -> bool:
+def _dict_of(value: object, check: Callable[[Any], bool]) -> bool:
     return isinstance(value, dict) and all(map(check, value.values()))
 
 
@@ -156,7 +157,7 @@ def _is_ledger(value: object) -> bool:
     return isinstance(value, dict) and _is_text(value.get("role")) and isinstance(value.get("originals", {}), dict)
 
 
-_SECTIONS = {
+_SECTIONS: dict[str, Callable[[object], bool]] = {
     "wanted": lambda value: _dict_of(value, lambda subjects: _dict_of(subjects, _is_subject)),
     "ledgers": lambda value: _dict_of(value, _is_ledger),
     "directories": lambda value: _list_of(value, _is_text),

@@ -100,7 +100,7 @@ def _parse(setting: Setting, value: object, place: str) -> Any:
         word = tidy(value).lower() if isinstance(value, str) else None
         if value is None or word == "":
             return None
-        if setting.subject and word in (keyword.value for keyword in Keyword):
+        if setting.subject and word in [keyword.value for keyword in Keyword]:
             return Keyword(word)
         return setting.kind.parse("none" if value is False and setting.name == "profile" else value)
     except EpycError as error:

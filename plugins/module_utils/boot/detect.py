@@ -10,7 +10,7 @@ import re
 
 from ..errors import EpycError, NotApplicable
 from ..host import Host
-from . import efi, grub, grub2, line, proxmox, systemd_boot
+from . import bls, efi, grub, grub2, line, proxmox, systemd_boot
 from .grub_bls import BlsGrub
 from .grub_debian import DebianGrub
 from .loader import Loader
@@ -73,14 +73,16 @@ def _local_loader(host: Host, running: list[str]) -> Loader | None:
         return Sdbootutil(host)
     if not by_grub and suse_type and suse_type[1] == "systemd-boot":
         return Sdbootutil(host)
-    if not by_grub and host.exists(proxmox.PARTITIONS) and (by_systemd or host.exists("/etc/kernel/cmdline")):
+    if not by_grub and host.exists(proxmox.PARTITIONS) and (by_systemd or host.exists(bls.KERNEL_CMDLINE)):
         return proxmox.Proxmox(host)
+    if not by_systemd and (found := _grub(host)):
+        return found
     has_entries = any(host.glob(f"{partition}/loader/entries/*.conf") for partition in systemd_boot.PARTITIONS)
-    if by_systemd:
-        return systemd_boot.SystemdBoot(host) if has_entries or host.runs_commands else None
-    return _grub(host) or (
-        systemd_boot.SystemdBoot(host) if has_entries and not (by_grub and host.runs_commands) else None
-    )
+    if host.runs_commands:
+        is_systemd_boot = by_systemd or (has_entries and not by_grub)
+    else:
+        is_systemd_boot = has_entries or (host.exists(bls.KERNEL_CMDLINE) and not by_grub)
+    return systemd_boot.SystemdBoot(host) if is_systemd_boot else None
 
 
 def _grub(host: Host) -> Loader | None:

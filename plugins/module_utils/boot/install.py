@@ -56,7 +56,7 @@ def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
         _write(run, changes)
         for argv in filter(None, [*plan.commands, loader.generator()]):
             host.run(argv)
-        if host.runs_commands or not loader.generator():
+        if host.runs_commands or (not loader.generator() and loader.entries()):
             _read_back(loader, edit)
     except (EpycError, OSError) as error:
         try:

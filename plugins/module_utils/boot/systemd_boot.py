@@ -38,7 +38,9 @@ class SystemdBoot(SharedFileLoader):
                 "this host boots a unified kernel image, whose line is built into it; build the planned arguments "
                 "into the image, and set epyc_boot_loader to none"
             )
-        bls.require_entries(entries, f"loader/entries under {', '.join(PARTITIONS)}")
+        # A capture seldom has the EFI partition.
+        if self.host.runs_commands or not self.host.exists(self.template):
+            bls.require_entries(entries, f"loader/entries under {', '.join(PARTITIONS)}")
 
     def sources(self) -> list[Source]:
         entries = self.entries()

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Which loader is in use, and hosts that have none."""
 
+import shutil
+
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.boot.detect import detect
@@ -165,3 +167,35 @@ def test_an_ostree_sysroot_lists_the_command(tmp_path):
     result = Ostree(tmp_path).apply(["iommu=pt"], host=Sysroot(str(tmp_path)))
     assert result["not_run"] == ["rpm-ostree kargs --append=iommu=pt"]
     assert {row["status"] for row in result["outcomes"]} == {"not_applicable"}
+
+
+ENTRY = f"title Linux\nlinux /vmlinuz\noptions {ROOT} quiet\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "edited"),
+    [
+        ({"/etc/default/grub": ""}, "/etc/default/grub.d/zz-epyc.cfg"),
+        ({"/etc/default/grub": "", "/boot/grub/grub.cfg": ""}, "/etc/default/grub.d/zz-epyc.cfg"),
+        ({"/etc/default/grub": "", "/boot/grub2/grub.cfg": ""}, "/etc/default/grub"),
+        ({"/etc/default/grub": "", "/etc/sysconfig/bootloader": "LOADER_TYPE=grub2-efi"}, "/etc/default/grub"),
+        ({"/boot/loader/entries/a.conf": f"{ENTRY}grub_class rhel\n"}, "/boot/loader/entries/a.conf"),
+        ({"/boot/loader/entries/a.conf": ENTRY, "/boot/grub2/grub.cfg": ""}, "/boot/loader/entries/a.conf"),
+        ({"/efi/loader/entries/a.conf": ENTRY}, "/efi/loader/entries/a.conf"),
+        ({CMDLINE: ROOT, "/etc/kernel/proxmox-boot-uuids": "", "/etc/default/grub": ""}, CMDLINE),
+        ({CMDLINE: ROOT, "/etc/sysconfig/bootloader": "LOADER_TYPE=systemd-boot"}, CMDLINE),
+        ({CMDLINE: ROOT, "/usr/bin/bootctl": "", "/usr/bin/kernel-install": ""}, CMDLINE),
+    ],
+)
+def test_a_capture_that_has_only_some_of_the_boot_files_is_edited_and_comes_back(files, edited, simulated):
+    site = Site(simulated(ccxs=1, devices=[]))
+    shutil.rmtree(site.root / "boot/grub")
+    for path in ("etc/default/grub", "proc/cmdline"):
+        (site.root / path).unlink()
+    for path, text in files.items():
+        site.write(path, text)
+    before = site.tree()
+    assert [site.site(mitigations="off").changed for _ in range(2)] == [True, False]
+    assert "mitigations=off" in site.read(edited)
+    site.revert()
+    assert site.tree() == before

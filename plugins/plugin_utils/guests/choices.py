@@ -168,7 +168,7 @@ class Chooser:
         # A guest that spans nodes for its memory's sake has cores on as many of them as it can.
         spanned = min(cores, len(nodes))
         largest_first = _in_turn(sorted(bins, key=lambda one: (-one.free, one.whole)), by_size=True)
-        even = _even(bins, cores, shape.ccxs, spanned)
+        even = [] if demand.tight else _even(bins, cores, shape.ccxs, spanned)
         for split in chain(even, self._splits(largest_first, cores, shape.ccxs, spanned, ())):
             on_node = dict.fromkeys(nodes, 0)
             for one, count in split:

@@ -31,6 +31,8 @@ class Demand:
     exclusive_l3: bool = False
     # Whether it may touch more nodes and CCXs than its size needs, where it would not fit otherwise.
     scatter: bool = False
+    # The search's own: fill CCXs rather than take equal parts of them, which leaves holes.
+    tight: bool = field(default=False, compare=False)
 
     @property
     def unit_kb(self) -> int:

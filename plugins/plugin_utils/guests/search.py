@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Finds a choice for every guest: in the order given if that works, else largest first, else by backtracking."""
+"""Finds a choice for every guest: in the order given, else largest first, else tightly packed, else by backtracking."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from .choices import Chooser, OutOfSteps
@@ -30,10 +33,19 @@ def search(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found:
     hardest_first = sorted(
         demands, key=lambda one: (one.scatter, one.near is None, not one.exclusive_l3, -one.vcpus, -one.memory_kb)
     )
-    if not (found := _greedy(chooser, stock, hardest_first)).unplaced:
-        return found
+    tightly = [replace(demand, tight=True) for demand in hardest_first]
+
+    @cache
+    def with_tight(count: int) -> Found:
+        return _greedy(chooser, stock, tightly[:count] + hardest_first[count:])
+
+    if not with_tight(0).unplaced:
+        return with_tight(0)
+    if not with_tight(len(demands)).unplaced:
+        # A guest that is packed tightly may not see its L3s, so as few as will do.
+        return with_tight(bisect_left(range(len(demands)), True, key=lambda count: not with_tight(count).unplaced))
     try:
-        return _backtrack(chooser, stock, hardest_first) or in_order
+        return _backtrack(chooser, stock, tightly) or in_order
     except OutOfSteps:
         return in_order._replace(gave_up=True)
 

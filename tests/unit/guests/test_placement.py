@@ -37,6 +37,13 @@ def test_equal_parts_give_way_where_the_guests_would_not_fit_otherwise():
     assert "(4+2)" in guests[0]["warnings"][0]
 
 
+@pytest.mark.parametrize(("count", "least_true"), [(14, 14), (16, 10), (20, 0)])
+def test_guests_of_a_ccx_and_a_half_can_fill_the_host(count, least_true):
+    guests = placed(rome(), guest(vcpus=12, count=count))
+    assert [len(one["ccxs"]) for one in guests] == [2] * count
+    assert sum(not one["warnings"] for one in guests) >= least_true
+
+
 def test_an_exclusive_guest_shares_no_l3_with_guests_or_the_host():
     guests = placed(rome(), guest("a", 2, exclusive_l3=True), guest("b", 2, near=0), reserved={"cpus": "0,128"})
     assert [one["ccxs"] for one in guests] == [[16], [0]]

@@ -220,3 +220,22 @@ def test_a_tuned_profile_that_partitions_cpus_too_is_named(tuned):
     tuned.write("/etc/tuned/active_profile", "cpu-partitioning\n")
     assert any("epyc_tuned: takeover" in note for note in tuned.plan(profile="latency")["notes"])
     assert not any("tuned" in note for note in tuned.plan(profile="database")["notes"])
+
+
+@pytest.mark.parametrize(
+    ("event", "flock", "calls"),
+    [
+        ("start", "exit 0", ["stop", "restart"]),
+        ("start", "exit 1", ["stop", "--no-block restart"]),
+        ("stop", "exit 0", []),
+        ("verify", "exit 0", []),
+    ],
+)
+def test_tuned_waits_for_our_values_unless_a_run_may_be_waiting_for_tuned(tuned, tmp_path, event, flock, calls):
+    tuned.role("memory", thp="never")
+    for name, body in {"flock": flock, "systemctl": 'echo "$*"', "timeout": 'shift; "$@"'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    script = tuned.root / "etc/tuned/epyc/reapply.sh"
+    output = subprocess.check_output([script, event], env={"PATH": str(tmp_path)}, text=True)
+    assert output.splitlines() == [f"{call} epyc-reapply.service" for call in calls]

@@ -58,11 +58,13 @@ static struct share touch(size_t length)
 {
     size_t bytes = length * sizeof(double);
     struct share share = {fresh_memory(bytes), fresh_memory(bytes), fresh_memory(bytes), length};
-    for (size_t i = 0; i < length; i++) {
+    /* One array at a time, so that each gets adjacent pages, which Zen's TLB merges into one entry. */
+    for (size_t i = 0; i < length; i++)
         share.a[i] = -1;
+    for (size_t i = 0; i < length; i++)
         share.b[i] = b_at(i);
+    for (size_t i = 0; i < length; i++)
         share.c[i] = c_at(i);
-    }
     return share;
 }
 

@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .host import Host
 
 UNIT_DIR = "/etc/systemd/system"
@@ -43,6 +45,17 @@ def init_script(host: Host, unit: str) -> str | None:
     """The SysV script that systemd would generate this service from."""
     path = f"/etc/init.d/{unit.removesuffix('.service')}"
     return path if unit.endswith(".service") and host.exists(path) else None
+
+
+def real_name(host: Host, unit: str) -> str | None:
+    """None for a service that is not installed. A cgroup is never named for an alias such as Debian's `sshd`."""
+    if not unit.endswith(".service"):
+        return unit
+    if path := unit_file(host, unit):
+        target = host.resolve(path).rpartition("/")[2]
+        return target if target.endswith(".service") and "@." not in target else unit
+    template = re.sub(r"@.+\.", "@.", unit)
+    return unit if unit_file(host, template) or is_active(host, unit) else None
 
 
 def enabling_links(host: Host, unit: str) -> list[str]:

@@ -6,8 +6,6 @@ Item: `name` (the unit), `binding` (what the drop-in says, with `cpus`), and `re
 
 from __future__ import annotations
 
-import re
-
 from .. import cgroups, cpuset, systemd
 from ..change.resource import CHANGED, DRIFT, OK, Outcome, Resource
 from ..change.run import DAEMON_RELOAD, Mode
@@ -29,7 +27,7 @@ class Binding(Resource):
         if lifted or self.ledger.get("binding") != item["binding"]:
             self.ledger.update(binding=item["binding"], outdated=self._invocation())
             self.run.save()
-        if not self._is_installed():
+        if not systemd.real_name(self.host, self.name):
             raise NotApplicable(f"{self.name} is not installed")
         # Only a run from before the drop-in is restarted, so one that picks its own CPUs is not restarted for ever.
         if self._invocation() and self._invocation() == self.ledger["outdated"]:
@@ -61,15 +59,8 @@ class Binding(Resource):
             self.run.command(DAEMON_RELOAD)
         return True
 
-    def _is_installed(self) -> bool:
-        names = (self.name, re.sub(r"@.+\.", "@.", self.name))
-        return any(systemd.unit_file(self.host, name) for name in names) or systemd.is_active(self.host, self.name)
-
     def _real_name(self) -> str:
-        """A running unit is never known by an alias, such as Debian's `redis` or `mysql`."""
-        path = systemd.unit_file(self.host, self.name)
-        target = self.host.resolve(path).rpartition("/")[2] if path else ""
-        return target if target.endswith(".service") and "@." not in target else self.name
+        return systemd.real_name(self.host, self.name) or self.name
 
     def _invocation(self) -> str | None:
         """What tells this run of the service from the next."""

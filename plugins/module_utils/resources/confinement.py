@@ -98,22 +98,12 @@ class Confinement(Cells):
         return f"{', '.join(units)} on {cpus}" if units else "not confined"
 
     def _units(self) -> list[str]:
-        found = map(self._real_name, self.items[-1]["units"] if self.items else [])
+        found = (systemd.real_name(self.host, unit) for unit in (self.items[-1]["units"] if self.items else []))
         return list(dict.fromkeys(unit for unit in found if unit))
-
-    def _real_name(self, unit: str) -> str | None:
-        """None for a service that is not installed. A cgroup is never named for an alias such as Debian's `sshd`."""
-        if not unit.endswith(".service"):
-            return unit
-        if path := systemd.unit_file(self.host, unit):
-            target = posixpath.basename(self.host.resolve(path))
-            return target if target.endswith(".service") and "@." not in target else unit
-        template = re.sub(r"@.+\.", "@.", unit)
-        return unit if systemd.unit_file(self.host, template) or systemd.is_active(self.host, unit) else None
 
     def _not_installed(self) -> list[Outcome]:
         item = self.items[-1]
-        missing = [] if item["optional"] else [unit for unit in item["units"] if not self._real_name(unit)]
+        missing = [] if item["optional"] else [unit for unit in item["units"] if not systemd.real_name(self.host, unit)]
         return [Outcome(NOT_APPLICABLE, detail=f"{unit} is not installed", label=f"CPUs of {unit}") for unit in missing]
 
     def _enforce(self, units: list[str], just_written: bool) -> list[Outcome]:

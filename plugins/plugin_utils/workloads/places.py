@@ -22,7 +22,9 @@ def hwloc_cores(planner: Planner) -> list[Core]:
     layout, facts = planner.layout, planner.facts
     with_cpus = [node for node in layout.nodes.values() if node.cpus]
     domains = {
-        node.id: min(other.id for other in with_cpus if layout.distance(node.id, other.id) <= _SAME_DOMAIN)
+        node.id: min(
+            other.id for other in with_cpus if other is node or layout.distance(node.id, other.id) <= _SAME_DOMAIN
+        )
         for node in with_cpus
     }
     lowest: dict[tuple[str, int], int] = {}

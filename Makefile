@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 PYTHON ?= python3
 PYTEST_ARGS ?=
+# For test-versions: the oldest Python for hosts, and one that the newest ansible-core runs on.
+PYTHON_OLDEST ?= python3.9
+PYTHON_NEWEST ?= python3.13
 
 MOLECULE := .cache/molecule
 COLLECTION := .cache/ansible_collections/ccx/epyc
@@ -8,10 +11,11 @@ COLLECTION := .cache/ansible_collections/ccx/epyc
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.cache
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: help demo generate test lint pytest test-containers test-vm test-vm-long
+.PHONY: help demo generate test lint pytest test-versions test-galaxy test-sanity-online
+.PHONY: test-containers test-vm test-vm-long bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-20s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: .venv/requirements.installed | $(COLLECTION) ## Tune simulated hosts and show what changed
 	@PYTHONPATH=.cache .venv/bin/python -m tools.demo
@@ -32,6 +36,19 @@ lint: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the linters a
 pytest: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the tests
 	.venv/bin/pytest -n auto $(PYTEST_ARGS)
 
+test-versions: .venv/requirements-dev.installed .cache/oldest/installed .cache/newest/installed | $(COLLECTION) ## Run the playbook tests on the oldest and newest ansible-core
+	.cache/oldest/bin/ansible --version | head -n 1
+	host=$$($(PYTHON_OLDEST) -c 'import sys; print(sys.executable)') && \
+	EPYC_TEST_ANSIBLE_BIN="$(CURDIR)/.cache/oldest/bin" EPYC_TEST_HOST_PYTHON="$$host" $(VERSION_TESTS)
+	.cache/newest/bin/ansible --version | head -n 1
+	EPYC_TEST_ANSIBLE_BIN="$(CURDIR)/.cache/newest/bin" EPYC_TEST_HOST_PYTHON="$(CURDIR)/.cache/newest/bin/python" $(VERSION_TESTS)
+
+test-galaxy: .cache/galaxy/installed ## Run galaxy-importer, and the sanity tests that download nothing
+	PATH="$(CURDIR)/.cache/galaxy/bin:$$PATH" bash tools/galaxy-checks offline
+
+test-sanity-online: .cache/galaxy/installed ## Run all of ansible-test's sanity tests, which need the internet
+	PATH="$(CURDIR)/.cache/galaxy/bin:$$PATH" bash tools/galaxy-checks online
+
 test-containers: require-containers $(MOLECULE)/podman.installed | $(COLLECTION) ## Run the container scenario
 	$(call molecule,default)
 
@@ -40,6 +57,13 @@ test-vm: require-vm $(MOLECULE)/requirements.installed | $(COLLECTION) ## Tune, 
 
 test-vm-long: require-vm-long .venv/requirements-dev.installed | $(COLLECTION) ## Run the other guest scenarios
 	.venv/bin/pytest $(or $(PYTEST_ARGS),tests/vm)
+
+bench: .venv/requirements.installed | $(COLLECTION) ## Measure the collection's own speed against its targets
+	@failed=0; for name in speed placement report; do \
+		PYTHONPATH=.cache .venv/bin/python -m benchmarks.$$name || failed=1; \
+	done; exit $$failed
+
+VERSION_TESTS = .venv/bin/pytest -n auto tests/playbooks --ignore tests/playbooks/test_demo.py $(PYTEST_ARGS)
 
 molecule = PATH="$(CURDIR)/$(MOLECULE)/bin:$$PATH" \
 	ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/.cache:$(CURDIR)/$(MOLECULE)/collections" \
@@ -58,6 +82,21 @@ $(COLLECTION):
 
 .venv/%.installed: %.txt requirements.txt | .venv/bin/pip
 	.venv/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.cache/oldest/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'ansible-core~=2.16.0'
+	@touch $@
+
+.cache/newest/installed:
+	$(PYTHON_NEWEST) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --upgrade ansible-core
+	@touch $@
+
+.cache/galaxy/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet galaxy-importer
 	@touch $@
 
 $(MOLECULE)/requirements.installed: requirements-molecule.txt requirements.txt

@@ -1,16 +1,13 @@
 """The real playbooks and roles, over hosts that are simulated in the controller's own process."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.rebooting import PANIC, GrubHost
-from tests.support.site import CHECKOUT, playbook
+from tests.support.site import CHECKOUT, ansible, playbook
 
 STAND_INS = Path(__file__).with_name("stand_ins")
 GOOD = {"epyc_kernel_args": ["loglevel=6"]}
@@ -39,17 +36,12 @@ class Fleet:
         (self.folder / "inventory.json").write_text(json.dumps({"all": {"vars": shared, "hosts": hosts}}))
         (self.folder / "reboots.log").write_text("")
         environment = {
-            **os.environ,
             "PYTHONPATH": str(CHECKOUT),
-            "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / ".cache"),
             "ANSIBLE_CALLBACK_PLUGINS": str(STAND_INS / "callback"),
             "ANSIBLE_ACTION_PLUGINS": str(STAND_INS / "action"),
             "ANSIBLE_INJECT_FACT_VARS": "0",
         }
-        command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "inventory.json", name, *options]
-        done = subprocess.run(
-            command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
+        done = ansible("ansible-playbook", "-i", "inventory.json", name, *options, cwd=self.folder, env=environment)
         print(done.stdout, done.stderr)
         self.events = (self.folder / "reboots.log").read_text().split()
         self.rebooted = [event.removeprefix("up:") for event in self.events if event.startswith("up:")]

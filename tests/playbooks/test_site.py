@@ -1,27 +1,19 @@
 """The real playbooks, on simulated hosts."""
 
 import json
-import re
-import sys
 
 import pytest
 
-from tests.support.site import Site, playbook
+from tests.support.site import HOST_PYTHON, Site, playbook, recap
 
 THP = "/sys/kernel/mm/transparent_hugepage/enabled"
-
-
-def recap(done, host):
-    line = re.search(rf"^{host} +: (ok=.*)", done.stdout, re.MULTILINE)
-    assert line, done.stdout + done.stderr
-    return {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", line[1])}
 
 
 @pytest.fixture
 def counting_python(tmp_path):
     """An interpreter that notes each start, which under pipelining is each module call."""
     script, log = tmp_path / "python", tmp_path / "calls"
-    script.write_text(f'#!/bin/sh\necho >> "{log}"\nexec "{sys.executable}" "$@"\n')
+    script.write_text(f'#!/bin/sh\necho >> "{log}"\nexec "{HOST_PYTHON}" "$@"\n')
     script.chmod(0o755)
 
     def calls():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,9 @@ from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import H
 from ansible_collections.ccx.epyc.plugins.plugin_utils.target import Target
 
 CHECKOUT = Path(__file__).parents[2]
+# `make test-versions` sets these.
+ANSIBLE_BIN = Path(os.environ.get("EPYC_TEST_ANSIBLE_BIN") or Path(sys.executable).parent)
+HOST_PYTHON = os.environ.get("EPYC_TEST_HOST_PYTHON") or sys.executable
 
 
 def settings(**values):
@@ -129,19 +133,34 @@ def _passed(result):
     return result
 
 
-def playbook(name, hosts, cwd, *options, env=None):
-    """Run a real playbook over a local connection. `hosts` maps each name to its variables, with `epyc_sysroot`."""
-    assert all(variables.get("epyc_sysroot", "/") != "/" for variables in hosts.values())
-    local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-    inventory = Path(cwd, "inventory.json")
-    inventory.write_text(json.dumps({"all": {"vars": local, "hosts": hosts}}, default=str))
+def ansible(tool, *arguments, cwd, env=None):
+    """Run one of Ansible's commands. A deprecation warning of our making fails the test."""
     environment = {
         **os.environ,
         "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / ".cache"),
         "ANSIBLE_PIPELINING": "1",
         "ANSIBLE_NOCOLOR": "1",
-        "ANSIBLE_INJECT_FACT_VARS": "0",
         **(env or {}),
     }
-    command = [str(Path(sys.executable).with_name("ansible-playbook")), "-i", str(inventory), str(name), *options]
-    return subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    command = [ANSIBLE_BIN / tool, *arguments]
+    done = subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    warnings = re.findall(r"\[DEPRECATION WARNING\]: (.*)", done.stderr)
+    # ansible-core 2.16 warns of the task that it adds itself to check a role's argument spec.
+    assert [warning for warning in warnings if "Using a mapping for `action`" not in warning] == [], done.stderr
+    return done
+
+
+def playbook(name, hosts, cwd, *options, env=None):
+    """Run a real playbook over a local connection. `hosts` maps each name to its variables, with `epyc_sysroot`."""
+    assert all(variables.get("epyc_sysroot", "/") != "/" for variables in hosts.values())
+    local = {"ansible_connection": "local", "ansible_python_interpreter": HOST_PYTHON}
+    inventory = Path(cwd, "inventory.json")
+    inventory.write_text(json.dumps({"all": {"vars": local, "hosts": hosts}}, default=str))
+    env = {"ANSIBLE_INJECT_FACT_VARS": "0", **(env or {})}
+    return ansible("ansible-playbook", "-i", inventory, name, *options, cwd=cwd, env=env)
+
+
+def recap(done, host):
+    line = re.search(rf"^{host} +: (ok=.*)", done.stdout, re.MULTILINE)
+    assert line, done.stdout + done.stderr
+    return {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", line[1])}

@@ -166,8 +166,7 @@ def _node_near(planner: Planner, word: str) -> int:
             f"there is no device {word}{nearest(word, devices)}; the host has {', '.join(names[:16]) or 'none'}"
         )
     node = int(word) if device is None else min(layout.nodes) if len(layout.nodes) == 1 else device["node"]
-    if node not in layout.nodes:
+    if node is None or node not in layout.nodes:
         lack = f"there is no node {word}" if device is None else f"the firmware names no node for {word}"
         raise EpycError(f"{lack}; give `near` one of the nodes {to_list(layout.nodes)}")
-    assert node is not None
     return min((n.id for n in layout.nodes.values() if n.cpus & workload), key=lambda n: (layout.distance(node, n), n))

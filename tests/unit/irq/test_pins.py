@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -16,7 +15,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Host
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from tests.support.irqs import affinities, pins, run_unit
-from tests.support.site import Site
+from tests.support.site import HOST_PYTHON, Site
 from tools.simulator import reboot
 
 ROLE = "irq_affinity"
@@ -189,7 +188,7 @@ def test_the_zipapp_pins_each_queue_again_under_new_irq_numbers(host):
     pinned = pins(host, range(32, 43))
     reboot(host.root, first_irq=90)
     program = host.root / "usr/local/lib/epyc/epyc.pyz"
-    subprocess.run([sys.executable, "-I", "-S", program, "restore", ROLE, host.root], check=True, capture_output=True)
+    subprocess.run([HOST_PYTHON, "-I", "-S", program, "restore", ROLE, host.root], check=True, capture_output=True)
     assert pins(host, range(90, 101)) == pinned
     assert not host.role(ROLE, irq_mode="local").changed
     host.revert()

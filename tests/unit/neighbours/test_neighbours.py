@@ -5,11 +5,10 @@ import configparser
 import os
 import shlex
 import subprocess
-import sys
 
 import pytest
 
-from tests.support.site import Site
+from tests.support.site import HOST_PYTHON, Site
 
 THP = "/sys/kernel/mm/transparent_hugepage/enabled"
 GOVERNOR = "/sys/devices/system/cpu/cpufreq/policy0/scaling_governor"
@@ -47,7 +46,7 @@ def reapply(host):
     argv = [
         f"{host.root}{word}" if word.endswith(".pyz") else word for word in shlex.split(unit["Service"]["ExecStart"])
     ]
-    subprocess.run([sys.executable, *argv[1:], host.root], check=True, capture_output=True)
+    subprocess.run([HOST_PYTHON, *argv[1:], host.root], check=True, capture_output=True)
 
 
 def test_a_host_without_neighbours_gets_no_hooks(beside):

@@ -1,11 +1,10 @@
 import subprocess
-import sys
 
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from tests.support.kernel import PowerKernel
-from tests.support.site import Site
+from tests.support.site import HOST_PYTHON, Site
 from tools.simulator import reboot
 
 CPU = "sys/devices/system/cpu"
@@ -36,7 +35,7 @@ def test_each_driver_is_set_and_the_installed_program_restores_it(server, driver
     reboot(host.root)
     assert values(host, "cpu*/cpuidle/state2/disable") == {"0"}
     program = host.root / "usr/local/lib/epyc/epyc.pyz"
-    subprocess.run([sys.executable, "-I", "-S", program, "restore", "cpupower", host.root], check=True)
+    subprocess.run([HOST_PYTHON, "-I", "-S", program, "restore", "cpupower", host.root], check=True)
     assert governors(host) == {"performance"}
     assert values(host, "cpufreq/**/boost") == {"0"}
     assert (values(host, "cpu*/cpuidle/state1/disable"), values(host, "cpu*/cpuidle/state2/disable")) == ({"0"}, {"1"})

@@ -1,0 +1,15 @@
+---
+all:
+  children:
+    hypervisors:
+      hosts:
+        hv[1:4].example.org:
+    compute:
+      hosts:
+        node[01:16].example.org:
+    databases:
+      hosts:
+        db[1:2].example.org:
+    storage:
+      hosts:
+        nvme[1:3].example.org:

@@ -1,0 +1,3 @@
+# yaml-language-server: $schema=../../../meta/settings.schema.json
+---
+epyc_profile: storage

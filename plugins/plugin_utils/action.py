@@ -94,13 +94,9 @@ def _plain(value: Any, omit: object = None) -> Any:
     """Without Ansible's subclasses of the built-in types. Before 2.19, `omit` is a string to look out for."""
 
     def convert(other: Any) -> Any:
-        return (
-            dict(other)
-            if isinstance(other, Mapping)
-            else list(other)
-            if isinstance(other, (range, set))
-            else str(other)
-        )
+        if isinstance(other, Mapping):
+            return dict(other)
+        return list(other) if isinstance(other, (range, set)) else str(other)
 
     text = json.dumps(value, default=convert)
     return json.loads(text.replace(json.dumps(omit), "null") if isinstance(omit, str) else text)

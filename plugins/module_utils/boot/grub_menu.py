@@ -14,7 +14,7 @@ from .loader import Entry, grub_overhead
 _SECTION = re.compile(r"### BEGIN (\S+) ###")
 _OWN_SECTION = re.compile(r".*/\d+_linux(_zfs|_xen)?")
 _RESCUE = re.compile(r"recovery|rescue|failsafe", re.IGNORECASE)
-_DEFAULT = re.compile(r'^\s*set default="?(?!\$\{next_entry)([^"\n]*)', re.MULTILINE)
+_DEFAULT = re.compile(r'^\s*set default=(?!"?\$\{next_entry)"?([^"\n]*)', re.MULTILINE)
 
 
 @dataclass

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from ansible_collections.ccx.epyc.plugins.module_utils.boot.line import Edit
+from ansible_collections.ccx.epyc.plugins.module_utils.boot.xen import find_loader
 from ansible_collections.ccx.epyc.plugins.module_utils.change import engine
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
@@ -151,3 +153,29 @@ def test_dom0_can_be_confined_to_nodes():
 def test_a_bad_dom0_is_refused(settings, message):
     with pytest.raises(EpycError, match=message):
         plan(rome(), **settings)
+
+
+MENU = """if [ "${next_entry}" ] ; then
+   set default="${next_entry}"
+else
+   set default="DEFAULT"
+fi
+menuentry 'Linux' {
+	linux /boot/vmlinuz ro
+}
+menuentry 'Linux, with Xen hypervisor' {
+	multiboot2 /boot/xen.gz placeholder ${xen_rm_opts}
+	module2 /boot/vmlinuz placeholder ro
+}
+"""
+
+
+def test_xen_must_be_grubs_default(simulated):
+    site, edit = Site(simulated()), Edit(("dom0_max_vcpus=2",))
+    host = Sysroot(str(site.root))
+    host.runs_commands = True
+    site.write("/boot/grub/grub.cfg", MENU.replace("DEFAULT", "Linux, with Xen hypervisor"))
+    assert find_loader(host, "grub").plan(edit, {}).lines[0].args == ["dom0_max_vcpus=2"]
+    site.write("/boot/grub/grub.cfg", MENU.replace("DEFAULT", "0"))
+    with pytest.raises(EpycError, match="'Linux', does not boot Xen"):
+        find_loader(host, "grub").plan(edit, {})

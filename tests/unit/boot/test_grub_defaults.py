@@ -6,10 +6,11 @@ import shlex
 
 import pytest
 
+from ansible_collections.ccx.epyc.plugins.module_utils.boot.detect import detect
 from ansible_collections.ccx.epyc.plugins.module_utils.boot.shell import Shell
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
-from tests.support.loaders import DEFAULTS, Debian, Rhel9, Suse
+from tests.support.loaders import DEFAULTS, Debian, Rhel9, Suse, grubenv
 
 OURS = ["iommu=pt", 'acpi_osi="Windows 2020"']
 FORMS = {
@@ -218,3 +219,12 @@ def test_variables_are_read_as_a_shell_reads_them(seed, tmp_path):
     system.write(DEFAULTS, text)
     shell = Shell().source(DEFAULTS, text)
     assert [shell.text(name) for name in names[:2]] == system.shell_variables(system.path(DEFAULTS))
+
+
+@pytest.mark.parametrize("choice", ["2", "gnulinux-5.14.0-70-advanced", "Linux 5.14.0-70 (advanced)", "${saved_entry}"])
+def test_the_default_entry_is_the_one_that_an_ordinary_boot_takes(choice, tmp_path):
+    system = Debian(tmp_path)
+    header = f'if [ "${{next_entry}}" ] ; then\n   set default="${{next_entry}}"\nelse\n   set default="{choice}"\nfi\n'
+    system.write(system.config, header + system.read(system.config))
+    system.write("/boot/grub/grubenv", grubenv(saved_entry="2", next_entry="0"))
+    assert detect(system.host()).default_entry().kernel == "/vmlinuz-5.14.0-70"

@@ -32,7 +32,7 @@ def test_generated_files_are_current(name, text):
     assert (CHECKOUT / name).read_text() == text, "run `make generate`"
 
 
-@pytest.mark.parametrize("example", examples())
+@pytest.mark.parametrize("example", list(examples()))
 def test_examples_are_valid_for_the_code_and_for_the_schema(example):
     settings = Settings(example)
     assert all(settings.is_explicit(name.removeprefix("epyc_")) for name in example if name.startswith("epyc_"))

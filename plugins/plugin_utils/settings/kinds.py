@@ -103,7 +103,9 @@ def text(pattern: str = r"[^\x00-\x1f\x7f]+", what: str = "text on one line") ->
             raise EpycError(f"it must be {what}")
         return word
 
-    return Kind(parse, {"type": "string", "pattern": f"^(?:{pattern})$"}, what)
+    # YAML makes a number of text that is all digits.
+    types = ["string", "integer"] if re.fullmatch(pattern, "1") else "string"
+    return Kind(parse, {"type": types, "pattern": f"^(?:{pattern})$"}, what)
 
 
 def kernel_word() -> Kind:

@@ -77,7 +77,8 @@ def test_a_management_console_is_not_a_gpu(machine_facts, name, count):
 
 def test_a_guest_with_devices_and_memory(machine_facts):
     facts = machine_facts("qemu-debian12")
-    assert [tuple(device.values()) for device in facts["devices"]] == [
+    keys = ("address", "kind", "names", "driver", "node", "irqs")
+    assert [tuple(device[key] for key in keys) for device in facts["devices"]] == [
         ("0000:81:00.0", "nvme", ["nvme0"], "nvme", 1, list(range(39, 48))),
         ("0000:82:00.0", "nic", ["enp130s0"], "e1000e", 1, [26, 27, 28]),
     ]

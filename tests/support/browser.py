@@ -76,7 +76,7 @@ class Tab:
             self._receive()
 
     def value(self, expression):
-        answer = self.send("Runtime.evaluate", expression=expression, returnByValue=True)
+        answer = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
@@ -87,7 +87,7 @@ class Tab:
 
     def click(self, selector):
         element = f"document.querySelector({json.dumps(selector)})"
-        box = self.value(f"{element}.scrollIntoView(), {element}.getBoundingClientRect().toJSON()")
+        box = self.value(f"{element}.scrollIntoView({{block: 'center'}}), {element}.getBoundingClientRect().toJSON()")
         middle = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         for kind in ("mousePressed", "mouseReleased"):
             self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **middle)

@@ -7,7 +7,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.audit.smbios import parse
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.profiles import shipped_names
 from tests.support.layouts import layout
 from tests.support.report import audited, evidence, examined, start_guest
-from tests.support.site import Site
+from tests.support.site import Site, with_state
 from tools.simulator import Machine, build, reboot, update_grub
 from tools.simulator.smbios import end_of_table, memory_array
 
@@ -305,6 +305,12 @@ def test_reservations_by_others(healthy, args, init_cpus, expected):
     host = healthy(args)
     host.write("/proc/1/status", f"Cpus_allowed_list:\t{init_cpus}\n")
     assert evidence(host) == expected
+
+
+def test_dom0s_cpu_numbers_are_not_the_machines():
+    topology, readings = layout(sockets=2), {"init_cpus": "0-3", "irqs": {"0000:01:00.0": ["9"]}}
+    assert [one.id for one in examined(topology, readings).findings] == ["far_irqs", "reservation_splits_core"]
+    assert examined(with_state(topology, virt={"xen": True}), readings).findings == []
 
 
 def test_a_split_ccx_is_no_finding_where_nothing_better_fits(healthy):

@@ -96,15 +96,20 @@ def test_filters_combine_and_narrow_the_whole_page(fleet):
     assert len(fleet.each("section[id^=f]")) == 1
 
 
-def test_a_link_and_printing_open_folded_plans(show, tab):
+@pytest.mark.parametrize("how", ["#fleet a[href='#A2']", "#A2 summary b", "print"])
+def test_a_large_fleets_further_plans_unfold_when_wanted(show, tab, how):
     show({f"h{number}": examined(layout(), profile="database" if number else "throughput") for number in range(21)})
-    assert tab.each("details", "e.open") == [True, False]
-    tab.value("addEventListener('beforeprint', () => window.folded = document.querySelector('details:not([open])'))")
-    tab.send("Page.printToPDF")
-    assert tab.value("window.folded === null")
-    assert tab.each("details", "e.open") == [True, False]
-    tab.click("#fleet a[href='#A2']")
-    assert tab.each("details", "e.open") == [True, True]
+    assert tab.each(".picture", "e.ariaLabel") == ["Plan A1"]
+    if how == "print":
+        tab.value(
+            "addEventListener('beforeprint', () => window.printed = document.querySelectorAll('[open] .picture'))"
+        )
+        tab.send("Page.printToPDF")
+        assert (tab.value("printed.length"), tab.each("details", "e.open")) == (2, [True, False])
+    else:
+        tab.click(how)
+        tab.value("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        assert tab.each(".picture", "e.ariaLabel") == ["Plan A1", "Plan A2"]
 
 
 def test_text_from_hosts_stays_text_and_nothing_is_fetched(show, tab):

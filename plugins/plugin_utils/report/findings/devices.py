@@ -18,7 +18,7 @@ def far_irqs(case: Case) -> Iterator[Finding]:
     homes = {node["id"]: node["socket"] for node in case.facts["nodes"]}
     for device in case.facts["devices"]:
         socket = None if device["node"] is None else homes.get(device["node"])
-        if socket is None or case.facts["virtual"]:
+        if socket is None or case.facts["virtual"] or case.is_dom0:
             continue
         irqs = list(map(parse, case.readings["irqs"].get(device["address"], [])))
         allowed = sockets[socket] | _planned_cpus(case, device)

@@ -42,6 +42,11 @@ class Case:
     def facts(self) -> Facts:
         return self.planner.facts
 
+    @property
+    def is_dom0(self) -> bool:
+        """Then the layout is the machine's, and the kernel's CPU numbers are not."""
+        return self.facts["state"]["virt"]["xen"]
+
     @cached_property
     def layout(self) -> Layout:
         """As it is now; the planner's is that of the next boot."""

@@ -56,6 +56,8 @@ def _fewest_ccxs(ccxs: list[Ccx], cores: int) -> int:
 
 
 def reservations(case: Case) -> Iterator[Finding]:
+    if case.is_dom0:
+        return
     ours = [parse(case.plan[name]) for name in ("reserved_cpus", "workload_cpus")]
     for source, cpus in _reservations(case).items():
         if cpus & case.planner.layout.cpus in ours:

@@ -18,7 +18,7 @@ def governor(case: Case) -> Iterator[Finding]:
         return
     evidence = "; ".join(
         f"{one['governor']}{' with the EPP ' + one['epp'] if one['epp'] else ''} on {one['policies']} of "
-        f"{sum(other['policies'] for other in every)} policies of {case.facts['state']['power']['driver']}"
+        f"{sum(other['policies'] for other in every)} policies of {case.facts['state']['power']['driver'] or 'cpufreq'}"
         for one in slow
     )
     # Only with an EPP does `powersave` follow the load.

@@ -21,13 +21,10 @@ function sortBy(heading) {
   table.classList.add("sorted");
 }
 
-// A bare "4" or "off" would match too much, so these two columns are searched with their names.
+// NPS and SMT are searched with their names. An odd host's remark names the others' layout, and so is left out.
 const texts = new Map(rows.map((row) => {
-  const cells = [...row.cells].map((cell) => cell.textContent.trim());
-  const plain = row.cloneNode(true);
-  for (const aside of plain.querySelectorAll("small.odd")) aside.textContent = "odd one out";
-  const words = [...plain.cells].map((cell) => cell.textContent);
-  return [row, `${words.join(" ")} nps${cells[3]} smt:${cells[4]}`.toLowerCase()];
+  const cells = [...row.cells].map((cell) => cell.textContent.replace(/odd one out:.*/s, "odd one out").trim());
+  return [row, `${cells.join(" ")} nps${cells[3]} smt:${cells[4]}`.toLowerCase()];
 }));
 
 function filter() {
@@ -45,9 +42,15 @@ function filter() {
   byId("shown").value = shown.size === rows.length ? "" : `${shown.size} of ${rows.length} hosts, here and below`;
 }
 
+function unfold(details) {
+  const picture = details.querySelector("template");
+  picture?.replaceWith(picture.content);
+  details.open = true;
+}
+
 function openTarget(hash) {
   const target = byId(hash.slice(1));
-  if (target instanceof HTMLDetailsElement) target.open = true;
+  if (target instanceof HTMLDetailsElement) unfold(target);
 }
 
 for (const heading of headings) heading.addEventListener("click", () => sortBy(heading));
@@ -55,11 +58,12 @@ byId("filters").addEventListener("input", filter);
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("filters").hidden = false;
 document.addEventListener("click", (event) => openTarget(event.target.closest("a")?.getAttribute("href") ?? ""));
+document.addEventListener("toggle", (event) => event.target.open && unfold(event.target), true);
 addEventListener("pageshow", () => { filter(); openTarget(location.hash); });
 
 let openedForPrint = [];
 addEventListener("beforeprint", () => {
-  openedForPrint = [...document.querySelectorAll("details:not([open])")];
-  for (const details of openedForPrint) details.open = true;
+  openedForPrint = [...document.querySelectorAll("details:not([open], [hidden])")];
+  openedForPrint.forEach(unfold);
 });
 addEventListener("afterprint", () => { for (const details of openedForPrint) details.open = false; });

@@ -12,6 +12,11 @@ from .state.applied import read_summary
 
 
 def change(host: Host, params: dict[str, Any], check_mode: bool, with_diff: bool) -> dict[str, Any]:
+    if params.get("request") is None:
+        # Imported here, since every call compiles what it imports and only one in a play reads.
+        from .state.snapshot import read_facts
+
+        return {"changed": False, "ansible_facts": {"epyc": read_facts(host)}}
     if params.get("boot_id") not in (None, host.boot_id()):
         return {"changed": False, "rebooted_since": True}
     if params.get("verify"):

@@ -20,9 +20,8 @@ attributes:
     support: full
 options:
   request:
-    description: For each role, the subjects to apply and to undo.
+    description: For each role, the subjects to apply and to undo. Without it, this does as M(ccx.epyc.topology_facts).
     type: dict
-    required: true
   boot_id:
     description: The boot in which the facts were read. In any other, nothing is done.
     type: str
@@ -66,7 +65,7 @@ from ..module_utils.sysroot import open_host
 def main() -> None:
     module = AnsibleModule(
         {
-            "request": {"type": "dict", "required": True},
+            "request": {"type": "dict"},
             "boot_id": {"type": "str"},
             "verify": {"type": "bool", "default": False},
             "textfile": {"type": "str"},

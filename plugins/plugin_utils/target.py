@@ -40,7 +40,8 @@ class Target:
 
     def facts(self) -> Facts:
         if self.known_facts is None:
-            result = self.call("topology_facts")
+            # As topology_facts does, but Ansible takes 0.4 s to pack each further module that a run uses.
+            result = self.call("change")
             if result.get("failed"):
                 raise EpycError(result.get("msg", "the host's layout could not be read"))
             self.known_facts = result["ansible_facts"]["epyc"]

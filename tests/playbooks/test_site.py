@@ -102,6 +102,8 @@ FOREIGN_PLAYS = """
   tasks:
     - ansible.builtin.import_role: {name: ccx.epyc.kernel_cmdline}
       vars: {epyc_kernel_args: [nmi_watchdog=0]}
+    - ccx.epyc.topology_facts: {sysroot: "{{ epyc_sysroot }}"}
+    - ansible.builtin.assert: {that: "ansible_facts.epyc.ccxs[0].cpus | ccx.epyc.cpu_mask == '303'"}
 """
 
 
@@ -110,7 +112,7 @@ def test_roles_work_alone_in_other_peoples_plays(simulated, tmp_path, counting_p
     (tmp_path / "theirs.yml").write_text(FOREIGN_PLAYS)
     hosts = {"one": {"epyc_sysroot": host.root, "ansible_python_interpreter": python}}
     assert recap(playbook("theirs.yml", hosts, tmp_path), "one")["changed"] == 4
-    assert calls() == 2 + 4  # facts once for each play
+    assert calls() == 2 + 4 + 1  # facts once for each play, the roles, and the play's own call
     assert ("[never]" in host.read(THP), host.read("/proc/sys/vm/zone_reclaim_mode")) == (True, "1")
     drop_in = host.read("/etc/default/grub.d/zz-epyc.cfg")
     assert ("mitigations=off" in drop_in, "nmi_watchdog=0" in drop_in, "transparent" in drop_in) == (True, True, False)

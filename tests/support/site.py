@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError, explain
 from ansible_collections.ccx.epyc.plugins.module_utils.service import change
-from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import read_facts, read_state
+from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import read_state
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.planner import Planner
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import PLANNERS, whole_plan
@@ -75,8 +75,6 @@ class Site:
             self.calls.append(module)
             host = self.open_host(str(self.root))
             try:
-                if module == "topology_facts":
-                    return through_json({"ansible_facts": {"epyc": read_facts(host)}})
                 return through_json(change(host, through_json(args), check, with_diff=True))
             except (EpycError, OSError) as error:
                 return {"failed": True, "msg": explain(error)}

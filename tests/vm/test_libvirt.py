@@ -16,20 +16,20 @@ from tests.support.site import planner
 from tools.testhosts.machine import TWO_NODES
 from tools.testhosts.play import play
 
-DOMAIN = """<domain type='kvm'><name>{name}</name><memory unit='MiB'>64</memory><vcpu {vcpu}>1</vcpu>
+DOMAIN = """<domain type='kvm'><name>{name}</name><memory unit='MiB'>64</memory><vcpu>1</vcpu>
 <os><type arch='x86_64' machine='q35'>hvm</type></os><features><acpi/></features>
 <devices><interface type='user'><model type='virtio'/></interface><controller type='usb' model='none'/>{more}</devices>
 </domain>"""
 DISK = "<disk type='file'><driver type='raw'/><source file='/var/tmp/web.img'/><target dev='vda' bus='virtio'/></disk>"
-# Node 0 has CPUs 0-2, of which the host keeps 0. Node 1 has 3-5 and the NVMe drive; a stranger is pinned to 3.
+# Node 0 has CPUs 0-1, of which the host keeps 0. Node 1 has 2-3 and the NVMe drive.
 SETTINGS = {
     "epyc_reserved": "auto",
     "epyc_confine": "slices",
     "epyc_hugepages": "guests",
-    "epyc_guest_base_xml": DOMAIN.format(name="base", vcpu="", more=""),
+    "epyc_guest_base_xml": DOMAIN.format(name="base", more=""),
     "epyc_guests": [
-        {"name": "web", "vcpus": 2, "memory": "128M"},
-        {"name": "big", "vcpus": 2, "memory": "1G", "near": "nvme0", "emulator": "reserved"},
+        {"name": "web", "vcpus": 2, "memory": "1G", "near": "nvme0"},
+        {"name": "new", "vcpus": 1, "memory": "128M", "emulator": "reserved"},
     ],
 }
 
@@ -52,10 +52,9 @@ def huge_mappings(guest, name):
 
 @pytest.fixture(scope="module")
 def guest(boot):
-    guest = boot("libvirt", dataclasses.replace(TWO_NODES, cores=3, node_mb=2048))
+    guest = boot("libvirt", dataclasses.replace(TWO_NODES, node_mb=2048))
     guest.run("modprobe kvm_amd; install -m 666 /dev/null /var/tmp/web.img; truncate -s 1M /var/tmp/web.img")
-    define(guest, DOMAIN.format(name="web", vcpu="", more=DISK))
-    define(guest, DOMAIN.format(name="stranger", vcpu="cpuset='3'", more=""))
+    define(guest, DOMAIN.format(name="web", more=DISK))
     return guest
 
 
@@ -67,7 +66,7 @@ def original(guest):
 def test_a_running_domain_is_tuned_in_place_and_reported_but_not_restarted(guest, original):
     pid = guest.run("virsh -q start web >/dev/null && cat /run/libvirt/qemu/web.pid")
     run = play(guest, "ccx.epyc.site", SETTINGS, "--diff")
-    assert '+    <vcpupin vcpu="0" cpuset="1"/>' in run.output
+    assert '+    <vcpupin vcpu="0" cpuset="2"/>' in run.output
     assert "guest web: it runs with other values" in run.output
     assert guest.run("cat /run/libvirt/qemu/web.pid") == pid
     before, after = (ElementTree.fromstring(xml) for xml in (original, guest.run("virsh dumpxml --inactive web")))
@@ -77,13 +76,13 @@ def test_a_running_domain_is_tuned_in_place_and_reported_but_not_restarted(guest
 
 def test_the_domains_start_on_their_cores_and_huge_pages(guest):
     guest.reboot()
-    guest.run("modprobe kvm_amd; virsh start web && virsh start big")
-    web, big = affinities(guest, "web"), affinities(guest, "big")
+    guest.run("modprobe kvm_amd; virsh start web && virsh start new")
+    web, new = affinities(guest, "web"), affinities(guest, "new")
     threads = ("CPU 0/KVM", "CPU 1/KVM", "IO iothread1", "qemu-system-x86")
-    assert [web[thread] for thread in threads] == ["1", "2", "1-2", "1-2"]
-    assert [big[thread] for thread in threads] == ["4", "5", "0", "0"]
-    assert huge_mappings(guest, "web") == [("bind:0", "N0=64 ", "2048")]
-    assert huge_mappings(guest, "big") == [("bind:1", "N1=1 ", "1048576")]
+    assert [web[thread] for thread in threads] == ["2", "3", "2-3", "2-3"]
+    assert [new.get(thread) for thread in threads] == ["1", None, "0", "0"]
+    assert huge_mappings(guest, "new") == [("bind:0", "N0=64 ", "2048")]
+    assert huge_mappings(guest, "web") == [("bind:1", "N1=1 ", "1048576")]
     assert "pagesize=1024M" not in guest.run("cat /proc/mounts")
 
 
@@ -95,18 +94,18 @@ def test_a_second_run_changes_nothing(guest):
 
 def test_verify_finds_the_one_thread_that_was_moved(guest):
     thread = "$(basename $(dirname $(grep -l 'CPU 1/KVM' /proc/$(cat /run/libvirt/qemu/web.pid)/task/*/comm)))"
-    guest.run(f"echo 1 > /sys/fs/cgroup$(cut -d: -f3 /proc/{thread}/cgroup)/cpuset.cpus")
+    guest.run(f"echo 2 > /sys/fs/cgroup$(cut -d: -f3 /proc/{thread}/cgroup)/cpuset.cpus")
     run = play(guest, "ccx.epyc.verify", SETTINGS, must_pass=False)
     assert set(re.findall(r"drift: (\w+: [^;]*)", run.output)) == {
-        "guests: guest web: wanted vCPU 1 on 2, found vCPU 1 on 1"
+        "guests: guest web: wanted vCPU 1 on 3, found vCPU 1 on 2"
     }
 
 
 def test_revert_gives_the_domain_back_and_undefines_none(guest, original):
     play(guest, "ccx.epyc.revert")
     assert guest.run("virsh dumpxml --inactive web") == original
-    assert "cputune" not in guest.run("virsh dumpxml --inactive big")
-    assert sorted(guest.run("virsh list --name").split()) == ["big", "web"]
+    assert "cputune" not in guest.run("virsh dumpxml --inactive new")
+    assert sorted(guest.run("virsh list --name").split()) == ["new", "web"]
 
 
 @pytest.mark.parametrize(

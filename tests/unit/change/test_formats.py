@@ -1,4 +1,4 @@
-"""What earlier releases stored opens whole. The samples in formats/ are never regenerated; a new format adds its own."""
+"""What earlier releases stored opens whole. A sample in formats/ never changes; a new format adds its own."""
 
 import json
 import shutil

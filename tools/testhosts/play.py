@@ -6,6 +6,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -41,6 +42,15 @@ def inventory(guests: Sequence[Guest]) -> str:
     return json.dumps({"all": {"hosts": {guest.name: guest.host_vars() for guest in guests}}}, indent=2)
 
 
+def _frozen_collection(directory: Path) -> Path:
+    """A copy for the guest's lifetime: an edit during a scenario would change the boot program, and so idempotence."""
+    copy = directory / "collections/ansible_collections/ccx/epyc"
+    if not copy.exists():
+        for folder in ("meta", "playbooks", "plugins", "roles"):
+            shutil.copytree(CHECKOUT / folder, copy / folder)
+    return directory / "collections"
+
+
 def play(
     guests: Guest | Sequence[Guest],
     playbook: str | Path,
@@ -58,7 +68,7 @@ def play(
     (directory / "inventory.json").write_text(inventory(guests))
     program = Path(sys.executable).with_name("ansible-playbook")
     settings = {
-        "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / ".cache"),
+        "ANSIBLE_COLLECTIONS_PATH": str(_frozen_collection(directory)),
         "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
         "ANSIBLE_LOG_PATH": str(directory / "ansible.log"),
         "ANSIBLE_NOCOLOR": "1",

@@ -62,10 +62,6 @@ def enabling_links(host: Host, unit: str) -> list[str]:
     return host.glob(f"{UNIT_DIR}/*.wants/{unit}")
 
 
-def is_enabled(host: Host, unit: str) -> bool:
-    return bool(enabling_links(host, unit)) and not is_masked(host, unit)
-
-
 def show(host: Host, unit: str, *properties: str) -> dict[str, str]:
     """A unit's properties from the running systemd; none where it cannot be asked."""
     done = (

@@ -7,12 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils.topology.model import Topology
+from .wording import count
 
 
 def describe_layout(facts: Topology) -> str:
-    def count(number: int, noun: str) -> str:
-        return f"{number} {noun}{'' if number == 1 else 's'}"
-
     parts = [
         count(len(facts["sockets"]), "socket"),
         count(len(facts["nodes"]), "node"),

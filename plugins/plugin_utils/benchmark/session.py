@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timezone
 from pathlib import Path
 
 from ...module_utils.benchmark.model import SCRATCH, Job, Measured
@@ -13,6 +12,7 @@ from ..planning.planner import Planner
 from ..settings.declared.benchmark import SETTINGS
 from ..summary import describe_layout
 from ..target import Result, Target
+from ..wording import now
 from . import table
 from .cases import Agenda, memory_limit_mb, plan_agenda
 from .store import Measurement, Series, Store
@@ -110,7 +110,7 @@ def _measurement(planner: Planner, label: str, agenda: Agenda, measured: Measure
     return Measurement(
         format=host_file.FORMAT,
         label=label,
-        time=datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC"),
+        time=now(),
         machine=f"{facts['cpu']['model_name'] or 'unknown CPU'}, {describe_layout(facts)}, Linux {facts['kernel']}",
         series=series,
         notes=notes,

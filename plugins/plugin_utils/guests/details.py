@@ -13,12 +13,12 @@ from ..planning.hugepages import Pools, hugepage_pools
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
+from ..wording import count, some
 from . import sev
 from .guest import Guest
 from .model import Placement
 from .offer import place_guests
 from .pools import sizing_placements
-from .refusal import count, some
 from .tenants import PREFIX
 from .view import CpuMode, View, cpu_mode, generation_warnings, view_of
 

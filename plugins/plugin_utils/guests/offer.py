@@ -11,9 +11,9 @@ from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, page_sizes, recorded_pools
+from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
-from ..settings.kinds import nearest
 from .model import GENERAL, HOST, Account, Demand, Offer, Placement
 from .placement import place
 from .sev import level_of
@@ -158,14 +158,8 @@ def _page_kb(planner: Planner, spec: dict[str, Any], pools: list[Pool] | None) -
 def _node_near(planner: Planner, word: str) -> int:
     """The node itself, or the nearest that has cores for guests."""
     layout, workload = planner.layout, reservation(planner).workload
-    devices = {name: device for device in planner.facts["devices"] for name in (device["address"], *device["names"])}
-    device = devices.get(word) or devices.get(word.lower()) or devices.get(f"0000:{word.lower()}")
-    if device is None and not word.isdecimal():
-        names = [name for device in planner.facts["devices"] for name in device["names"][:1] or [device["address"]]]
-        raise EpycError(
-            f"there is no device {word}{nearest(word, devices)}; the host has {', '.join(names[:16]) or 'none'}"
-        )
-    node = int(word) if device is None else min(layout.nodes) if len(layout.nodes) == 1 else device["node"]
+    device = None if word.isdecimal() else find_device(planner, word, "near")
+    node = int(word) if device is None else node_of(planner, device)
     if node is None or node not in layout.nodes:
         lack = f"there is no node {word}" if device is None else f"the firmware names no node for {word}"
         raise EpycError(f"{lack}; give `near` one of the nodes {to_list(layout.nodes)}")

@@ -9,9 +9,9 @@ from ...module_utils import sizes
 from ...module_utils.errors import EpycError
 from ..planning.capacity import Pool, recorded_pools
 from ..planning.planner import Planner, decision
+from ..wording import some
 from .model import GENERAL, HOST, Account, Placement
 from .offer import held_memory, place_guests
-from .refusal import some
 from .tenants import tenant_of, tenants
 
 

@@ -4,25 +4,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
+from ..wording import count, some
 from .choices import Chooser
 from .memory import divide, less
 from .model import GENERAL, HOST, Account, Demand, Offer
 from .search import Found
 from .stock import Stock
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def some(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def explain(offer: Offer, chooser: Chooser, found: Found) -> str:

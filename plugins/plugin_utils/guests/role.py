@@ -13,11 +13,11 @@ from ..planning import items
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
+from ..wording import some
 from . import base, nova, proxmox, sev, xen
 from .details import planned_guests
 from .domain import tuning_of
 from .guest import Guest
-from .refusal import some
 from .tenants import PREFIX, memo_of, recorded_names
 
 _XEN_FOLDER = "/etc/xen/epyc"

@@ -7,6 +7,7 @@ from ...module_utils.errors import EpycError
 from ...module_utils.host import Host
 from ...module_utils.state.model import State, Work
 from ..settings.resolve import Settings
+from ..wording import count
 
 
 def phase(state: State) -> str | None:
@@ -55,4 +56,4 @@ def refuse_without_trial(obstacle: str | None, settings: Settings) -> None:
 
 def _describe(work: Work) -> str:
     counts = {"guest": len(work["guests"]), "job": work["jobs"], "pod": work["pods"]}
-    return ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items() if count)
+    return ", ".join(count(number, noun) for noun, number in counts.items() if number)

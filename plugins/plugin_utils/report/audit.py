@@ -17,9 +17,9 @@ from ..planning.roles import whole_plan
 from ..settings.resolve import Settings
 from ..target import Call, Target
 from ..verdict import judge
+from ..wording import now
 from .findings.checks import find, not_checked
 from .findings.model import Case, Finding
-from .wording import now
 
 READ, REFUSED, FAILED, UNREACHABLE = "read", "refused", "failed", "unreachable"
 

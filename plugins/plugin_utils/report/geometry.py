@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from ...module_utils.cpuset import parse
 from ...module_utils.topology.model import Ccx, Node, Topology
+from ..wording import memory
 from .overlay import NO_NODE
-from .wording import memory
 
 T = TypeVar("T")
 

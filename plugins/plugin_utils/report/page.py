@@ -16,9 +16,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ...module_utils.topology.model import Topology
-from .. import host_file
+from .. import host_file, wording
 from ..summary import describe_layout
-from . import wording
 from .findings.model import SEVERITIES
 from .fleet import STATES, Decision, Fleet, Group, Row, Variant
 from .geometry import CORE_HEIGHT, Geometry

@@ -9,9 +9,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...module_utils.topology.model import Topology
+from ..wording import some
 from .geometry import CORE_HEIGHT, LINE_HEIGHT, Geometry
 from .overlay import HOST, WORKLOAD, Overlay, owners
-from .wording import some
 
 # Generous widths of a character, since the reader's font is not known.
 _LABEL_CHARACTER, _CAPTION_CHARACTER = 6.6, 6.8

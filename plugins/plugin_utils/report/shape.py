@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.topology.model import Topology
-from .wording import count, memory
+from ..wording import count, memory
 
 _PUFFERY = re.compile(r"^AMD |\((?:R|TM)\)| \d+-Core Processor.*| Processor$")
 # The kernel's and the firmware's own share of a node differs among equal hosts; a DIMM is more.

@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 from ..summary import describe_layout
+from ..wording import count, some
 from .audit import Audit
 from .fleet import Fleet
 from .shape import Shape
-from .wording import count, some
 
 
 def describe_audit(audit: Audit) -> list[str]:

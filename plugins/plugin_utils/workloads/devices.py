@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Devices by name, and cores of their own for each drive and NIC."""
+"""Cores of their own for each drive and NIC."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from typing import NamedTuple
 
 from ...module_utils.errors import EpycError
 from ...module_utils.topology.model import Device
+from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner, decision
 from .places import Place, places, workload_cores
 
@@ -19,23 +19,6 @@ class DeviceCores(NamedTuple):
     device: Device
     # Empty where the host has more devices than cores.
     cores: Place
-
-
-def find_device(planner: Planner, name: str, setting: str) -> Device:
-    """By interface, controller or namespace name, or by PCI address."""
-    devices = planner.facts["devices"]
-    word = re.sub(r"^(nvme[0-9]+)n[0-9]+(?:p[0-9]+)?$", r"\1", name.removeprefix("/dev/"))
-    for device in devices:
-        if word in device["names"] or device["address"] in (word.lower(), f"0000:{word.lower()}"):
-            return device
-    known = [known for device in devices for known in device["names"] or [device["address"]]]
-    raise EpycError(f"{setting}: this host has no device {name}; it has {', '.join(known[:40]) or 'none'}")
-
-
-def node_of(planner: Planner, device: Device) -> int | None:
-    """Firmware names no node where there is only one."""
-    with_cpus = [node.id for node in planner.layout.nodes.values() if node.cpus]
-    return device["node"] if device["node"] in planner.layout.nodes else with_cpus[0] if len(with_cpus) == 1 else None
 
 
 @decision

@@ -4,8 +4,8 @@
 from __future__ import annotations
 
 from ...module_utils.cpuset import to_list
+from ..planning.devices import find_device
 from ..planning.planner import Planner, decision
-from .devices import find_device
 from .fragments import FOLDER, Fragment, Fragments, environment
 from .places import hwloc_cores, nearest_place, places
 

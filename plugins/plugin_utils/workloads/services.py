@@ -12,10 +12,10 @@ from ...module_utils.change.run import DAEMON_RELOAD
 from ...module_utils.errors import EpycError
 from ...module_utils.systemd import UNIT_DIR
 from ..planning import items
+from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
-from .devices import find_device, node_of
 from .places import Place, cpu_list, grouped, nearest_place, workload_cores
 
 _SUFFIX = ".service"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ....module_utils.boot import line
 from ...planning.free_args import correction
-from ..wording import some
+from ...wording import some
 from .model import Case, Finding
 
 _INTEL_ONLY = ("intel_iommu", "intel_pstate", "intel_idle.max_cstate")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ....module_utils.audit.model import Slot
-from ..wording import count, memory, some
+from ...wording import count, memory, some
 from .model import Case, Finding
 
 _CHANNELS = {

@@ -14,7 +14,7 @@ from ...planning.layout import Ccx, Core, cpus_of
 from ...planning.planner import Planner
 from ...planning.reserved import reservation
 from ...settings.resolve import Settings
-from ..wording import count, some
+from ...wording import count, some
 from .model import Case, Finding
 
 _CORE_COST = "A core's two threads share its execution units, L1 and L2, so each slows the other unpredictably."

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Numbers and lists as the report words them."""
+"""Numbers and lists as plans, refusals and the report word them."""
 
 from __future__ import annotations
 

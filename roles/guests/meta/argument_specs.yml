@@ -69,6 +69,6 @@ argument_specs:
         type: raw
         description:
           - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
-            every value.
-          - Takes C(auto), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}), C(unmanaged)
-            or C(absent).
+            every value; C(none) is C(absent).
+          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
+            C(unmanaged) or C(absent).

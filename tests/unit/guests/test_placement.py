@@ -54,6 +54,11 @@ def test_a_guest_runs_near_its_device(near):
     assert placed(rome(nps=4, devices=[{"kind": "nic", "node": 5}]), guest(near=near))[0]["nodes"] == [5]
 
 
+@pytest.mark.parametrize("near", ["nvme0", "nvme0n1", "/dev/nvme0n1p2"])
+def test_a_drive_goes_by_its_block_device_too(near):
+    assert placed(rome(nps=4, devices=[{"kind": "nvme", "node": 5}]), guest(near=near))[0]["nodes"] == [5]
+
+
 def test_a_guest_that_spans_nodes_stays_in_the_socket_of_its_device():
     (one,) = placed(rome(nps=4, devices=[{"kind": "nic", "node": 6}]), guest(vcpus=64, near="eth0"))
     assert one["nodes"] == [5, 6]

@@ -132,6 +132,13 @@ def test_suse_gets_the_line_in_its_own_file(simulated):
     assert site.tree() == before
 
 
+@pytest.mark.parametrize("value", [False, "none", "no"])
+def test_a_host_can_opt_out_of_its_groups_xen(value):
+    planned = plan(rome(), profile="virtualization", xen=value, guests=[guest()])
+    assert planned["xen"] is None
+    assert planned == plan(rome(), profile="virtualization", xen="absent", guests=[guest()])
+
+
 def test_dom0_can_be_confined_to_nodes():
     assert plan(rome(), reserved="auto", xen={"dom0_nodes": 1, "dom0_memory": "8G"})["xen"] == {
         "args": ["dom0_mem=8192M,max:8192M", "dom0_max_vcpus=8", "dom0_nodes=1"],

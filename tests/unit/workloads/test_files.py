@@ -247,8 +247,13 @@ def test_the_installed_gcc_accepts_its_march_and_no_better_one():
         ({"kubelet": {"strict_reservation": True}}, "give its version"),
         ({"openmpi": {"first_rank_near": "ib9"}}, "no device ib9; it has eth0, nvme0"),
         ({"device_cores": {"cores": 65}}, "ask for 64"),
+        ({"services": [{"name": f"{name}@", "instances": 600} for name in "ab"]}, "1200 instances are past the limit"),
     ],
 )
 def test_bad_settings_are_refused_in_the_plan(settings, message):
     with pytest.raises(EpycError, match=message):
         plan(copy.deepcopy(ROME), **settings)
+
+
+def test_true_installs_every_consumers_files():
+    assert plan(copy.deepcopy(ROME), workloads=True) == plan(copy.deepcopy(ROME), workloads="all")

@@ -10,14 +10,14 @@ from ....module_utils import sizes
 from ....module_utils.errors import EpycError
 from ....module_utils.virt import document
 from .. import kinds
-from ..setting import Setting
+from ..setting import Keyword, Setting
 
 MAX_GUESTS = 1024
 MAX_BASE_XML = 1 << 18
 SEV_LEVELS = ("sev", "sev-es", "sev-snp")
 _WITH_POOLS = ("guests", "memory", "kernel_cmdline")
 _SEV = kinds.choice("none", *SEV_LEVELS, aliases={"es": "sev-es", "snp": "sev-snp", "true": "sev", "yes": "sev"})
-_DEVICE = kinds.text(r"[\w:.@-]{1,64}", "a device's name, a PCI address or a node's number")
+_DEVICE = kinds.text(r"[\w:.@/-]{1,64}", "a device's name, a PCI address or a node's number")
 
 
 def _whole_megabytes(kb: int) -> int:
@@ -90,6 +90,10 @@ _GUEST = kinds.fields(
     },
     required=["name", "vcpus", "memory"],
 )
+_XEN = kinds.checked(
+    kinds.choice("auto", "none", aliases={"true": "auto", "yes": "auto"}),
+    lambda word: Keyword.ABSENT if word == "none" else word,
+)
 _DOM0 = kinds.fields(
     {
         "dom0_memory": _MEMORY,
@@ -129,8 +133,9 @@ SETTINGS = (
     ),
     Setting(
         "xen",
-        kinds.word_or(kinds.choice("auto", aliases={"true": "auto", "yes": "auto"}), _DOM0),
+        kinds.word_or(_XEN, _DOM0),
         ("kernel_cmdline", "guests"),
-        "Size dom0 on Xen's command line, and pin it to the reserved cores. `auto` derives every value.",
+        "Size dom0 on Xen's command line, and pin it to the reserved cores. `auto` derives every value; `none` is "
+        "`absent`.",
     ),
 )

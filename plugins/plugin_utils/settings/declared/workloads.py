@@ -14,7 +14,8 @@ CONSUMERS = ("openmp", "openmpi", "slurm", "kubelet", "fio", "dpdk", "compiler")
 
 _ROLES = ("workloads", "plan")
 _COMMAS = r"[,\s]+"
-_CONSUMER = kinds.choice(*CONSUMERS, "all", "none", aliases={"mpi": "openmpi", "gcc": "compiler", "omp": "openmp"})
+_ALIASES = {"mpi": "openmpi", "gcc": "compiler", "omp": "openmp", "true": "all", "yes": "all"}
+_CONSUMER = kinds.choice(*CONSUMERS, "all", "none", aliases=_ALIASES)
 _DEVICE = kinds.text(r"[A-Za-z0-9/][A-Za-z0-9_.:/-]{0,63}", "a device's name or PCI address")
 _INSTANCE = kinds.text(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,99}", "an instance's name")
 _IDS = kinds.Kind(kinds.cpus().parse, kinds.cpus().schema, "ids, such as `0,2-3`")
@@ -58,6 +59,12 @@ def _service(service: dict[str, Any]) -> dict[str, Any]:
     return {**service, "name": name}
 
 
+def _few_instances(services: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if (total := sum(len(service.get("instances", ())) for service in services)) > _MAX_INSTANCES:
+        raise EpycError(f"its {total} instances are past the limit of {_MAX_INSTANCES}")
+    return services
+
+
 _SERVICE = kinds.fields(
     {
         "name": kinds.text(
@@ -88,7 +95,7 @@ SETTINGS = (
     ),
     Setting(
         "services",
-        kinds.list_of(kinds.checked(_SERVICE, _service), 256),
+        kinds.checked(kinds.list_of(kinds.checked(_SERVICE, _service), 256), _few_instances),
         _ROLES,
         "systemd services to bind to `nodes`, `ccxs` or the node of a `device`. With `per`, each service or each of "
         "a template's `instances` gets the next node or CCX in turn. `memory` is the NUMA policy, and `restart: true` "

@@ -42,6 +42,7 @@ class Domain(Resource):
             raise NotApplicable(item["waits"])
         root = document.parse(stored or item["base"], self.path)
         wanted = tuning.parts_for(root, item["tuning"])
+        libvirt.refuse_resize(self.name, root, int(wanted["vcpu/text()"] or 0), int(wanted["memory/text()"] or 0))
         originals = self._originals(root, stored)
         for part in wanted:
             originals.setdefault(part, tuning.read(root, part))

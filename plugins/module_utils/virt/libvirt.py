@@ -6,8 +6,9 @@ from __future__ import annotations
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from .. import cpuset
+from .. import cpuset, sizes
 from ..cpuset import CpuSet
+from ..errors import EpycError
 from ..host import Host
 from . import document
 from .model import Capabilities, Domain, Memory
@@ -75,6 +76,27 @@ def lacks(root: Element) -> list[str]:
         "fixed_memory": root.find("devices/memory") is None,
     }
     return [name for name, found in has.items() if not found]
+
+
+def refuse_resize(name: str, root: Element, vcpus: int, memory_kb: int) -> None:
+    """The owner's limits were meant for the old size. Past `hard_limit` the kernel kills a running guest."""
+
+    def kb(path: str) -> int:
+        text = root.findtext(path)
+        return document.kilobytes(text, document.read(root, f"{path}/@unit")) if text else 0
+
+    for path in ("maxMemory", "memtune/hard_limit", "memtune/swap_hard_limit"):
+        if kb(path) and kb("memory") <= kb(path) < memory_kb:
+            raise EpycError(
+                f"{name} would grow to {sizes.show(memory_kb)}, past its {path} of {sizes.show(kb(path))}; "
+                "raise or remove that in its domain or base XML"
+            )
+    for one in root.findall("cputune/*[@vcpus]"):
+        if max(parse_set(one.get("vcpus")), default=0) >= vcpus:
+            raise EpycError(
+                f"{name} would have the vCPUs {cpuset.to_list(range(vcpus))}, and its cputune/{one.tag} names "
+                f"{one.get('vcpus')}; change or remove that in its domain or base XML"
+            )
 
 
 def read_capabilities(host: Host) -> Capabilities | None:

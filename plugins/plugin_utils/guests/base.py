@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element
 
 from ...module_utils.errors import EpycError
-from ...module_utils.virt import document, tuning
+from ...module_utils.virt import document, libvirt, tuning
 from .domain import size_parts, tuning_of
 from .guest import Guest
 
@@ -27,6 +27,7 @@ _SIZED = ("cpu/topology", "cpu/numa", "cputune/vcpupin", "numatune/memnode")
 def untuned(guest: Guest) -> Element:
     """The base with this guest's name and size."""
     root = document.parse(guest.base_xml or _BARE, "base_xml")
+    libvirt.refuse_resize(guest.name, root, guest.placement.demand.vcpus, guest.placement.demand.memory_kb)
     if root.findtext("name") not in (None, guest.name):
         _forget_identity(root)
     for one in root.iter():

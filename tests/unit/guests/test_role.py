@@ -69,6 +69,33 @@ def test_a_second_run_changes_nothing_and_revert_gives_every_byte_back(host, mor
     assert host.tree() == untouched
 
 
+@pytest.mark.parametrize(
+    ("inside", "message"),
+    [
+        ("<memtune><hard_limit unit='MiB'>1536</hard_limit></memtune>", "2G, past its memtune/hard_limit of 1536M"),
+        ("<maxMemory slots='2'>1048576</maxMemory>", "2G, past its maxMemory of 1G"),
+        ("<cputune><vcpusched vcpus='0-4' scheduler='batch'/></cputune>", "0-3, and its cputune/vcpusched names 0-4"),
+    ],
+)
+def test_a_size_past_the_domains_own_limits_is_refused(host, inside, message):
+    xml = domain_xml("web", vcpus=8, inside=inside)
+    with pytest.raises(EpycError, match=message):
+        host.plan(**PINNED, guests=[{**WEB_GUEST, "base_xml": xml}])
+    define(host, "web", xml)
+    before = host.tree()
+    with pytest.raises(EpycError, match=message):
+        host.role("guests", **PINNED, guests=[WEB_GUEST])
+    assert host.tree() == before
+
+
+@pytest.mark.parametrize("limit", ["512", "2048"])
+def test_a_limit_that_the_new_size_does_not_cross_stays(host, limit):
+    """Huge pages are not charged to it, so a limit below the guest's memory can be meant."""
+    define(host, "web", domain_xml("web", inside=f"<memtune><hard_limit unit='MiB'>{limit}</hard_limit></memtune>"))
+    host.role("guests", **PINNED, guests=[WEB_GUEST])
+    assert [stored(host, "web").findtext(path) for path in ("memory", "memtune/hard_limit")] == ["2097152", limit]
+
+
 def test_check_mode_shows_the_diff_without_secrets_and_writes_nothing(host):
     define(host, "web", WEB)
     before = host.tree()

@@ -3,9 +3,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...module_utils import sizes
+from ...module_utils.boot.line import HUGEPAGES, label
 from .planner import Planner
 
 _GIB = sizes.KB_PER["G"]
@@ -47,3 +49,23 @@ def page_sizes(planner: Planner) -> set[int]:
 def recorded_pools(planner: Planner) -> list[Pool]:
     memo = planner.memo("memory", "hugepages") or planner.memo("kernel_cmdline", "hugepages") or {"pools": []}
     return [Pool(pool["size_kb"], {int(node): n for node, n in pool["nodes"].items()}) for pool in memo["pools"]]
+
+
+def foreign_pools(planner: Planner, planned_sizes: Collection[int]) -> list[Pool]:
+    """The live pools that someone else set up, and that will stay beside ours."""
+    applied, settings = planner.facts["state"]["applied"], planner.settings
+    removed = " ".join(settings.get("kernel_args_absent") or []).split()
+    replaces_free_pools = f"kernel_args:{HUGEPAGES}" in applied.get("kernel_cmdline", {}) and (
+        planner.prunes or settings["kernel_args"] is not None
+    )
+    if settings["force_hugepages"] or replaces_free_pools or HUGEPAGES in map(label, removed):
+        return []
+    # A pool that we made for another layout is still ours.
+    subjects = (applied.get(role, {}).get("hugepages") for role in ("memory", "kernel_cmdline"))
+    ours = {pool["size_kb"] for subject in subjects if subject and subject["memo"] for pool in subject["memo"]["pools"]}
+    counts: dict[int, dict[int, int]] = {}
+    for node in planner.facts["nodes"]:
+        for pool in node["hugepages"]:
+            if pool["total"] and node["cpus"] and pool["size_kb"] not in (*ours, *planned_sizes):
+                counts.setdefault(pool["size_kb"], {})[node["id"]] = pool["total"]
+    return [Pool(size_kb, nodes) for size_kb, nodes in counts.items()]

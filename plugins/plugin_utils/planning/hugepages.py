@@ -7,11 +7,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils import sizes
+from ...module_utils.boot import pages as boot_pages
 from ...module_utils.errors import EpycError
 from ..guests.pools import pools_for_guests, protect_domains
 from ..settings.kinds import Percent
 from ..settings.setting import Keyword
-from .capacity import Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, page_sizes, recorded_pools
+from .capacity import (
+    Pool,
+    foreign_pools,
+    host_allowance_kb,
+    host_memory_kb,
+    node_allowance_kb,
+    page_sizes,
+    recorded_pools,
+)
 from .planner import Planner, decision
 from .reserved import reservation
 
@@ -48,6 +57,21 @@ def hugepage_pools(planner: Planner) -> Pools | Keyword | None:
         "pools": as_data(pools),
     }
     return Pools(pools, memo)
+
+
+def require_room(planner: Planner, args: list[str]) -> None:
+    """Pools that are written as kernel arguments can keep a host from booting as well as any."""
+    requests: list[dict[str, Any]] = []
+    for size, text in boot_pages.parse(args).counts.items():
+        if counts := boot_pages.per_node(text):
+            requests.append(
+                {"size": size, "count": counts[None]} if None in counts else {"size": size, "nodes": counts}
+            )
+    if requests:
+        try:
+            _protect_ordinary_guests(planner, _divided(planner, requests)[0])
+        except EpycError as error:
+            raise EpycError(f"epyc_kernel_args: {error}") from None
 
 
 def _for_guests(planner: Planner) -> Pools | Keyword | None:
@@ -137,6 +161,10 @@ def _divided(planner: Planner, requests: list[dict[str, Any]]) -> tuple[list[Poo
         for node in layout.nodes.values()
     }
     host_room = unlimited if total is None else host_allowance_kb(total)
+    foreign = foreign_pools(planner, [request["size"] for request in requests])
+    for pool in foreign:
+        host_room = max(host_room - pool.total_kb, 0)
+        room |= {node: max(room[node] - count * pool.size_kb, 0) for node, count in pool.nodes.items()}
     pools = {}
     # Listed counts cannot give way, so they go first; then the largest pages, which divide least evenly.
     for request in sorted(requests, key=lambda request: ("nodes" not in request, -request["size"])):
@@ -144,7 +172,15 @@ def _divided(planner: Planner, requests: list[dict[str, Any]]) -> tuple[list[Poo
         _require_size(planner, size)
         fits = {node: kb // size for node, kb in room.items()}
         place = _listed if "nodes" in request else _spread
-        counts = place(planner, request, fits, host_room // size)
+        try:
+            counts = place(planner, request, fits, host_room // size)
+        except EpycError as error:
+            if not foreign:
+                raise
+            raise EpycError(
+                f"{error}. Other pools count too ({describe(foreign)}); if they will be gone by the next boot, "
+                "set epyc_force_hugepages"
+            ) from None
         for node, count in counts.items():
             room[node] -= count * size
             host_room -= count * size if layout.nodes[node].cpus else 0
@@ -216,10 +252,11 @@ def _protect_ordinary_guests(planner: Planner, pools: list[Pool]) -> None:
     guests = [guest for guest in running if guest["hugepage_kb"] is None and guest["name"] not in declared]
     total, taken = host_memory_kb(planner), sum(pool.total_kb for pool in pools)
     existing = sum(pool["size_kb"] * pool["total"] for node in planner.facts["nodes"] for pool in node["hugepages"])
-    if not guests or total is None or taken <= existing or planner.settings["force_hugepages"]:
+    foreign = sum(pool.total_kb for pool in foreign_pools(planner, [pool.size_kb for pool in pools]))
+    if not guests or total is None or taken + foreign <= existing or planner.settings["force_hugepages"]:
         return
     needed = sum(guest["memory_mb"] for guest in guests) << 10
-    spare = max(host_allowance_kb(total) - needed, 0)
+    spare = max(host_allowance_kb(total) - needed - foreign, 0)
     if taken > spare:
         raise EpycError(
             f"{sizes.about(taken)} of huge pages would starve the {len(guests)} guests that run on "

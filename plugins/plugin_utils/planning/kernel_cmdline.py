@@ -19,7 +19,7 @@ from ..settings.setting import Keyword
 from . import free_args
 from .capacity import Pool
 from .housekeeping import housekeeping_cpus
-from .hugepages import Pools, hugepage_pools
+from .hugepages import Pools, hugepage_pools, require_room
 from .planner import Planner, RolePlan, Subject, decision
 from .reserved import reservation
 
@@ -180,6 +180,7 @@ def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
         if isinstance(keyword := planner.settings[setting], Keyword):
             plan |= {name: keyword for name in recorded if name.startswith(f"{setting}:")}
     added = free_args.to_add(planner.settings.get("kernel_args") or [], planned)
+    require_room(planner, added)
     removed = free_args.to_remove(planner.settings.get("kernel_args_absent") or [], {**planned, "kernel_args": added})
     subjects: dict[str, list[Item]] = {}
     for position, arg in enumerate(added):

@@ -99,3 +99,58 @@ def test_a_pool_does_not_shrink_below_what_is_in_use_on_its_node():
     facts["nodes"][1]["hugepages"] = [{"size_kb": 1048576, "total": 40, "free": 10}]
     with pytest.raises(EpycError, match="30 pages of 1G are in use on node 1, so that pool cannot shrink to 20"):
         counts(facts, {"size": "1G", "total": "40G"})
+
+
+def beside_2m_pages(gb_per_node, **state):
+    facts = host(100, 100)
+    for node in facts["nodes"]:
+        node["hugepages"] = [
+            {"size_kb": 2048, "total": gb_per_node * 512, "free": gb_per_node * 512},
+            {"size_kb": 1048576, "total": 0, "free": 0},
+        ]
+    return with_state(facts, **state)
+
+
+def test_other_peoples_pools_take_from_the_room():
+    with pytest.raises(EpycError, match=r"the most that fits is 110G .*2M: 20480 on each of 2 nodes"):
+        counts(beside_2m_pages(40), {"size": "1G", "total": "80%"})
+    with pytest.raises(EpycError, match="at most 57 fit there"):
+        counts(beside_2m_pages(40), {"size": "1G", "nodes": {0: 58}})
+    assert counts(beside_2m_pages(40), {"size": "1G", "total": "110G"}) == [{"0": 55, "1": 55}]
+
+
+@pytest.mark.parametrize("values", [{"kernel_args_absent": "hugepagesz hugepages"}, {"force_hugepages": True}])
+def test_pools_that_will_be_gone_take_no_room(values):
+    assert counts(beside_2m_pages(40), {"size": "1G", "total": "80%"}, **values) == [{"0": 80, "1": 80}]
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_our_own_pool_of_another_size_gives_way(stale):
+    memo = {"request": "", "memory_kb": {}, "pools": [{"size_kb": 2048, "nodes": {"0": 20480, "1": 20480}}]}
+    applied = {"memory": {"hugepages": {"memo": memo, "per_layout": True, "stale": stale}}}
+    assert counts(beside_2m_pages(40, applied=applied), {"size": "1G", "total": "80%"}) == [{"0": 80, "1": 80}]
+
+
+def test_other_peoples_pools_do_not_excuse_starving_the_guests():
+    guests = [{"name": "vm", "memory_mb": 100 << 10, "hugepage_kb": None, "pinned": False}]
+    with pytest.raises(EpycError, match=r"would starve .* at most 10G fits"):
+        counts(beside_2m_pages(40, work={"guests": guests}), {"size": "1G", "total": "60G"})
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ("hugepagesz=1G hugepages=199", "the most that fits is 190G"),
+        ("default_hugepagesz=1G hugepages=1024", "the most that fits is 190G"),
+        ("hugepages=102400", "the most that fits is 190G"),
+        ("hugepagesz=1G hugepages=0:100", "node 0 too little memory; at most 97"),
+    ],
+)
+def test_pools_written_as_kernel_arguments_must_fit_too(args, message):
+    with pytest.raises(EpycError, match=f"epyc_kernel_args: .*{message}"):
+        plan(host(100, 100), kernel_args=args)
+
+
+def test_pools_written_as_kernel_arguments_stay_as_written():
+    args = ["hugepagesz=1G", "hugepages=190"]
+    assert plan(host(100, 100), kernel_args=args)["kernel_args"] == args

@@ -96,7 +96,7 @@ def _general_room(planner: Planner) -> dict[Account, int]:
         for node in _guest_nodes(planner)
     }
     if control := dom0(planner):
-        # Xen stripes dom0's memory over its nodes.
+        # An estimate: Xen takes dom0's memory from its nodes in turn, but in large blocks.
         striped = control.nodes or [node.id for node in nodes.values() if node.memory_kb]
         return {
             (pool, n): kb - (control.memory_kb // len(striped) if n in striped else 0) for (pool, n), kb in room.items()

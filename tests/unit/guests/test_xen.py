@@ -111,7 +111,10 @@ def test_guests_get_xl_settings_beside_other_pinned_domains(machine):
     settings = {}
     exec(machine.site.read("/etc/xen/epyc/db.cfg"), settings)
     assert (settings["cpus"], settings["memory"]) == (["12", "13", "14", "15", "16", "17"], 4096)
-    exec(machine.site.read("/etc/xen/epyc/wide.cfg"), settings)
+    wide = machine.site.read("/etc/xen/epyc/wide.cfg")
+    exec(wide, settings)
+    assert "vnuma" not in settings
+    exec(wide[wide.index("# vnuma") :].replace("# ", ""), settings)
     assert settings["vnuma"][1] == ["pnode=1", "size=20480", "vcpus=2-3", "vdistances=32,10"]
 
 

@@ -3,11 +3,15 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from ...module_utils.boot.line import SAFE, key, label, matches, split
 from ...module_utils.boot.precedence import yields_to_earlier
 from ...module_utils.errors import EpycError
 
 _QUOTES = {0x201C: '"', 0x201D: '"'}
+# What people and templates write for "nothing". The kernel would hand it to init.
+_NO_ARGUMENTS = ("none", "null", "false", "absent", "unmanaged")
 _MISSPELT_KEYS = {
     "transparent_hugepages": "transparent_hugepage",
     "transparent_huge_pages": "transparent_hugepage",
@@ -89,4 +93,20 @@ def _split(setting: str, entries: list[str]) -> list[str]:
             )
         if key(arg) in ("root", "BOOT_IMAGE") or key(arg).startswith("rd."):
             raise EpycError(f"{setting} has {arg}, but root= and rd.* find the host's disks and are never touched")
+        if arg.lower() in _NO_ARGUMENTS:
+            raise EpycError(f"{setting} has {arg}, which is no kernel argument; write [] for none")
+    _refuse_broken_lists(setting, args)
     return args
+
+
+def _refuse_broken_lists(setting: str, args: list[str]) -> None:
+    """YAML reads `[isolcpus=0,1]` as two entries, and systemd takes a lone `1` for rescue mode."""
+    for arg, following in pairwise(args):
+        is_tail = following[0].isdigit() and "=" not in following
+        if "=" in arg and is_tail:
+            raise EpycError(
+                f"{setting} has {arg} and then {following} as two arguments; for one, write "
+                f"'{arg.rstrip(',')},{following}' in quotes and without spaces. For a runlevel, use systemd.unit="
+            )
+        if arg.endswith(","):
+            raise EpycError(f"{setting} has {arg} before {following}; spaces separate arguments, so drop the comma")

@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from tests.support.layouts import layout
@@ -119,3 +120,25 @@ def test_a_line_past_the_kernels_limit_is_refused():
     facts = layout(generation="turin_dense", sockets=2, ccxs=12, cores_per_ccx=16, numbering="round_robin")
     with pytest.raises(EpycError, match="2047"):
         args(facts, profile="latency", reserved={"per": "socket", "ccxs": 6}, kernel_args=["x=" + "y" * 1200])
+
+
+@pytest.mark.parametrize("setting", ["kernel_args", "kernel_args_absent"])
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("[isolcpus=0,1]", "write 'isolcpus=0,1' in quotes"),
+        ("[quiet, nohz_full=4-63,68-127]", "write 'nohz_full=4-63,68-127' in quotes"),
+        ("[console=ttyS0,115200n8]", "write 'console=ttyS0,115200n8' in quotes"),
+        ("rcu_nocbs=2-3, 5", "write 'rcu_nocbs=2-3,5' in quotes"),
+        ("iommu=pt, quiet", "drop the comma"),
+        ("None", r"write \[\] for none"),
+        ("[absent]", r"write \[\] for none"),
+    ],
+)
+def test_what_yaml_or_a_space_tore_apart_does_not_reach_the_line(setting, typed, advice):
+    with pytest.raises(EpycError, match=f"epyc_{setting} .*{advice}"):
+        args(**{setting: yaml.safe_load(typed)})
+
+
+def test_an_argument_may_start_with_a_digit():
+    assert args(kernel_args="iommu=pt 8250.nr_uarts=4") == ["iommu=pt", "8250.nr_uarts=4"]

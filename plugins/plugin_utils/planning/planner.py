@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
+from ...module_utils.boot.line import label
 from ...module_utils.change.record import Item
 from ...module_utils.state.model import Facts
 from ..settings.resolve import Settings
@@ -59,9 +60,20 @@ class Planner:
 
     @cached_property
     def layout(self) -> Layout:
-        free = " ".join(self.settings.get("kernel_args") or []).split()
-        loses_smt = self.settings.get("mitigations") == "auto,nosmt" and self.facts["state"]["system"]["smt_vulnerable"]
-        return Layout(self.facts, smt=not (loses_smt or any(word.partition("=")[0] == "nosmt" for word in free)))
+        return Layout(self.facts, smt=not self._loses_smt())
+
+    def _loses_smt(self) -> bool:
+        """Whether the next boot's line takes the sibling threads offline."""
+        added, removed = (
+            " ".join(self.settings.get(name) or []).split() for name in ("kernel_args", "kernel_args_absent")
+        )
+        asked = self.settings["kernel_args"]
+        stays = asked is Keyword.UNMANAGED or not (asked is Keyword.ABSENT or self.prunes)
+        recorded = "kernel_args:nosmt" in self.facts["state"]["applied"].get("kernel_cmdline", {})
+        if "nosmt" in map(label, added) or (recorded and stays and "nosmt" not in map(label, removed)):
+            return True
+        if_vulnerable = self.settings.get("mitigations") == "auto,nosmt" or "mitigations=auto,nosmt" in added
+        return if_vulnerable and self.facts["state"]["system"]["smt_vulnerable"]
 
     @cached_property
     def prunes(self) -> bool:

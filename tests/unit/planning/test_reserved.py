@@ -5,7 +5,7 @@ import pytest
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from tests.support.layouts import layout, random_layout
-from tests.support.site import plan, with_state
+from tests.support.site import Site, plan, with_state
 
 ROME = layout(generation="rome", sockets=2, ccxs=16, cores_per_ccx=4, memory_gb=256)
 
@@ -86,6 +86,24 @@ def test_nosmt_is_planned_for_the_layout_after_boot(rule):
 def test_auto_nosmt_takes_siblings_away_only_on_a_vulnerable_cpu(vulnerable, workload):
     facts = with_state(ROME, system={"smt_vulnerable": vulnerable})
     assert plan(facts, reserved="auto", mitigations="auto,nosmt")["workload_cpus"] == workload
+    assert plan(facts, reserved="auto", kernel_args="mitigations=auto,nosmt")["workload_cpus"] == workload
+
+
+@pytest.mark.parametrize(
+    ("values", "reserved"),
+    [
+        ({"prune": False}, "0-1"),
+        ({"prune": False, "kernel_args": "quiet"}, "0-1"),
+        ({"kernel_args": "unmanaged"}, "0-1"),
+        ({}, "0-1,8-9"),
+        ({"prune": False, "kernel_args": "absent"}, "0-1,8-9"),
+        ({"prune": False, "kernel_args_absent": "nosmt"}, "0-1,8-9"),
+    ],
+)
+def test_nosmt_from_an_earlier_play_counts_while_it_stays(simulated, values, reserved):
+    site = Site(simulated())
+    site.role("kernel_cmdline", kernel_args="nosmt")
+    assert site.plan(reserved="auto", **values)["reserved_cpus"] == reserved
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
-from ..planning.capacity import host_allowance_kb, host_memory_kb
+from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb
 from ..planning.hugepages import Pools, hugepage_pools
 from ..planning.planner import Planner
 from ..settings.kinds import Percent
@@ -27,9 +27,17 @@ def steady_total_mb(planner: Planner, subject: str) -> int | None:
 
 def ordinary_mb(planner: Planner, total_mb: int) -> int:
     """Without the planned huge pages, and a little low: Slurm drains a node that has less than it declared."""
-    pools = hugepage_pools(planner)
-    huge_kb = sum(pool.total_kb for pool in pools.pools) if isinstance(pools, Pools) else 0
-    return int(total_mb * (1 - _SLURM_MARGIN)) - (huge_kb >> 10)
+    return int(total_mb * (1 - _SLURM_MARGIN)) - (sum(pool.total_kb for pool in _pools(planner)) >> 10)
+
+
+def ordinary_mb_by_node(planner: Planner) -> dict[int, int]:
+    """What the planned huge pages leave of each node that has both CPUs and memory."""
+    pools = _pools(planner)
+    return {
+        node.id: (node.memory_kb - sum(pool.size_kb * pool.nodes.get(node.id, 0) for pool in pools)) >> 10
+        for node in planner.layout.nodes.values()
+        if node.cpus and node.memory_kb
+    }
 
 
 def kept_mb(planner: Planner, consumer: str, total_mb: int) -> int:
@@ -44,3 +52,8 @@ def kept_mb(planner: Planner, consumer: str, total_mb: int) -> int:
             f"it must be less than {sizes.about(ordinary << 10)}"
         )
     return kept
+
+
+def _pools(planner: Planner) -> list[Pool]:
+    pools = hugepage_pools(planner)
+    return pools.pools if isinstance(pools, Pools) else []

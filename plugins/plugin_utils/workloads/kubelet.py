@@ -10,7 +10,7 @@ from ...module_utils.errors import EpycError
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
 from .fragments import Fragment, Fragments
-from .host_memory import kept_mb, steady_total_mb
+from .host_memory import kept_mb, ordinary_mb_by_node, steady_total_mb
 
 Version = tuple[int, ...]
 
@@ -35,6 +35,8 @@ _TOPOLOGY_NODES = 8
 _MORE_NODES_FROM = (1, 31)
 # kubelet's default threshold, which `reservedMemory` must include.
 _EVICTION_MB = 100
+# A pod that uses a node's huge pages needs some of its ordinary memory too.
+_MOST_OF_A_NODE = 0.75
 
 
 def fragments(planner: Planner) -> Fragments:
@@ -77,10 +79,18 @@ def _require(what: str, least: Version, known: Version) -> None:
 
 
 def _by_node(planner: Planner, amount_mb: int) -> dict[int, int]:
-    """Equal shares that add up exactly, as kubelet demands."""
-    nodes = [node.id for node in planner.layout.nodes.values() if node.cpus and node.memory_kb]
-    share, rest = divmod(amount_mb, len(nodes))
-    return {node: share + (number < rest) for number, node in enumerate(nodes)}
+    """Shares that add up exactly, as kubelet demands, on the nodes that have room for one.
+
+    They are equal wherever that fits: shares in proportion would move with MemTotal, and then stop kubelet.
+    """
+    room = ordinary_mb_by_node(planner)
+    nodes = sorted(room, key=lambda node: -room[node])
+    while nodes and amount_mb > len(nodes) * room[nodes[-1]] * _MOST_OF_A_NODE:
+        nodes.pop()
+    weights = dict.fromkeys(sorted(nodes), 1) or room
+    shares = {node: amount_mb * weight // sum(weights.values()) for node, weight in weights.items()}
+    rest = amount_mb - sum(shares.values())
+    return {node: share + (number < rest) for number, (node, share) in enumerate(shares.items())}
 
 
 def _show(version: Version) -> str:

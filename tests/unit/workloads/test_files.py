@@ -257,3 +257,16 @@ def test_bad_settings_are_refused_in_the_plan(settings, message):
 
 def test_true_installs_every_consumers_files():
     assert plan(copy.deepcopy(ROME), workloads=True) == plan(copy.deepcopy(ROME), workloads="all")
+
+
+@pytest.mark.parametrize(
+    ("pages", "asked", "nodes"),
+    [({0: 60, 1: 60}, "12G", [0, 1]), ({0: 120}, "12G", [1]), ({0: 100, 1: 60}, "85G", [0, 1])],
+)
+def test_kubelet_reserves_memory_only_where_huge_pages_leave_it(pages, asked, nodes):
+    settings = {"hugepages": [{"size": "1G", "nodes": pages}], "kubelet": {"reserved_memory": asked}}
+    config = yaml.safe_load(report_files(planner(copy.deepcopy(ROME), **settings))["kubelet.yaml"])
+    reserved = {one["numaNode"]: int(one["limits"]["memory"].removesuffix("Mi")) for one in config["reservedMemory"]}
+    assert list(reserved) == nodes
+    assert sum(reserved.values()) == int(asked[:-1]) * 1024 + 100
+    assert all(mb + 1024 * pages.get(node, 0) < ROME["nodes"][node]["memory_mb"] for node, mb in reserved.items())

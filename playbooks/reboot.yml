@@ -23,11 +23,13 @@
 
 - name: Reboot one host, then the others in batches
   hosts: "{{ 'epyc_rollout' if 'epyc_rollout' in groups | default({}) else '!all' }}"
+  # Left alone, the order is the one in which the hosts happened to finish.
+  order: sorted
   gather_facts: false
   become: true
   serial:
     - 1
-    - "{{ hostvars[groups.epyc_rollout[0]].__epyc_survey.batch | default(1) }}"
+    - "{{ hostvars[groups.epyc_rollout | sort | first].__epyc_survey.batch | default(1) }}"
   vars:
     __epyc_rollout: reboot
   tasks:

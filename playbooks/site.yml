@@ -63,6 +63,8 @@
 
 - name: Reboot the hosts that need it, if asked, until one fails
   hosts: "{{ 'epyc_site_reboots' if 'epyc_site_reboots' in groups | default({}) else '!all' }}"
+  # Left alone, the order is the one in which the hosts happened to finish.
+  order: sorted
   gather_facts: false
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
   serial: 1

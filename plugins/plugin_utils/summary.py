@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils.state.model import Work
 from ..module_utils.topology.model import Topology
 from .wording import count
 
@@ -31,6 +32,12 @@ def describe_plan(facts: Topology, plan: Mapping[str, Any]) -> list[str]:
     lines += [f"kernel arguments: {' '.join(plan['kernel_args'])}"] if plan["kernel_args"] else []
     lines += [] if plan["decisions"] else ["No profile and no settings, so nothing is changed."]
     return lines + [f"note: {note}" for note in plan["notes"]]
+
+
+def describe_work(work: Work) -> str:
+    """Empty for an idle host."""
+    counts = {"guest": len(work["guests"]), "job": work["jobs"], "pod": work["pods"]}
+    return ", ".join(count(number, noun) for noun, number in counts.items() if number)
 
 
 def describe_outcome(outcome: Mapping[str, Any]) -> str:

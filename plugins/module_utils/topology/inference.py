@@ -12,7 +12,7 @@ from .identity import AMD, find_generation
 from .model import CcdSource, CpuInfo, Node
 
 # AMD's firmware gives these distances to nodes of one NPS domain, and of one socket.
-_SAME_DOMAIN = 11
+SAME_DOMAIN = 11
 _SAME_SOCKET = 12
 _NPS_VALUES = (1, 2, 4)
 
@@ -35,9 +35,9 @@ def infer_numa_mode(nodes: Sequence[Node], ccx_count: int) -> NumaMode:
     per_socket = _common(Counter(node["socket"] for node in with_cpus.values()))
     if len(with_cpus) < ccx_count:
         return _checked(per_socket, False)
-    if any(_SAME_DOMAIN in row for row in rows.values()):
+    if any(SAME_DOMAIN in row for row in rows.values()):
         domains = {
-            (with_cpus[index]["socket"], frozenset(other for other, far in enumerate(row) if far <= _SAME_DOMAIN))
+            (with_cpus[index]["socket"], frozenset(other for other, far in enumerate(row) if far <= SAME_DOMAIN))
             for index, row in rows.items()
         }
         return _checked(_common(Counter(socket for socket, _ in domains)), True)

@@ -10,7 +10,7 @@ from ...module_utils.errors import EpycError
 from .. import host_file
 from ..planning.planner import Planner
 from ..settings.declared.benchmark import SETTINGS
-from ..summary import describe_layout
+from ..summary import describe_layout, describe_work
 from ..target import Result, Target
 from ..wording import now
 from . import table
@@ -62,9 +62,7 @@ def _baseline(target: Target, store: Store, label: str) -> Measurement | None:
 
 
 def _refuse_busy_host(planner: Planner) -> None:
-    work = planner.facts["state"]["work"]
-    counts = {"guests": len(work["guests"]), "jobs": work["jobs"], "pods": work["pods"]}
-    running = ", ".join(f"{kind}: {count}" for kind, count in counts.items() if count)
+    running = describe_work(planner.facts["state"]["work"])
     if running and not planner.settings["benchmark_force"]:
         raise EpycError(
             f"this host runs work ({running}) that the benchmark would slow down, and be skewed by; "

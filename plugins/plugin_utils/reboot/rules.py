@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from ...module_utils.errors import EpycError
 from ...module_utils.host import Host
-from ...module_utils.state.model import State, Work
+from ...module_utils.state.model import State
 from ..settings.resolve import Settings
-from ..wording import count
+from ..summary import describe_work
 
 
 def phase(state: State) -> str | None:
@@ -38,7 +38,7 @@ def refuse_failed_line(state: State, settings: Settings) -> None:
 
 def refuse_running_work(state: State, settings: Settings) -> None:
     """A drain hook's word stands: a drained Kubernetes node still has its DaemonSets' pods."""
-    running = _describe(state["work"])
+    running = describe_work(state["work"])
     if running and not (settings["reboot_drain"] or settings["reboot_force"]):
         raise EpycError(
             f"not rebooted, because the host runs {running}. Drain it and run ccx.epyc.reboot, "
@@ -52,8 +52,3 @@ def refuse_without_trial(obstacle: str | None, settings: Settings) -> None:
             f"not rebooted, because the new command line cannot be booted just once: {obstacle}. "
             "With the host's console at hand, set epyc_reboot_without_trial: true for a plain reboot."
         )
-
-
-def _describe(work: Work) -> str:
-    counts = {"guest": len(work["guests"]), "job": work["jobs"], "pod": work["pods"]}
-    return ", ".join(count(number, noun) for noun, number in counts.items() if number)

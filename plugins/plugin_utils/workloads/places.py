@@ -6,12 +6,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...module_utils.cpuset import to_list
+from ...module_utils.topology.inference import SAME_DOMAIN
 from ..planning.layout import Core, cpus_of
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
-
-# The distance between L3-as-NUMA nodes that share their memory channels.
-_SAME_DOMAIN = 11
 
 Place = list[Core]
 
@@ -23,7 +21,7 @@ def hwloc_cores(planner: Planner) -> list[Core]:
     with_cpus = [node for node in layout.nodes.values() if node.cpus]
     domains = {
         node.id: min(
-            other.id for other in with_cpus if other is node or layout.distance(node.id, other.id) <= _SAME_DOMAIN
+            other.id for other in with_cpus if other is node or layout.distance(node.id, other.id) <= SAME_DOMAIN
         )
         for node in with_cpus
     }

@@ -154,7 +154,7 @@ def test_nothing_runs_in_check_mode_on_a_sysroot_or_beside_jobs(run, tmp_path):
     touch = command(f"touch {tmp_path}/ran")
     assert "Nothing is run" in run(check=True, commands=touch)["summary"][0]
     assert "Nothing is run" in run(Sysroot(str(tmp_path)), commands=touch)["summary"][0]
-    with pytest.raises(EpycError, match=r"jobs: 2.*epyc_benchmark_force"):
+    with pytest.raises(EpycError, match=r"2 jobs.*epyc_benchmark_force"):
         run(commands=touch, state={"work": {"jobs": 2}})
     assert not (tmp_path / "ran").exists() and not (tmp_path / "host").exists()
     run(commands=touch, state={"work": {"jobs": 2}}, force=True)

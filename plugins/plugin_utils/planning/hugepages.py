@@ -245,21 +245,34 @@ def _spread(planner: Planner, request: dict[str, Any], fits: dict[int, int], hos
     return {node: counts[node] for node in nodes}
 
 
-def _protect_ordinary_guests(planner: Planner, pools: list[Pool]) -> None:
+def _ordinary_guests_kb(planner: Planner) -> list[int]:
+    """The ordinary memory of each guest. Stopped ones count, since a drained host gets them back."""
     # A declared guest's memory is counted where it is placed.
     declared = {spec["name"] for spec in planner.settings.get("guests") or []}
-    running = planner.facts["state"]["work"]["guests"]
-    guests = [guest for guest in running if guest["hugepage_kb"] is None and guest["name"] not in declared]
+    running = [guest for guest in planner.facts["state"]["work"]["guests"] if guest["name"] not in declared]
+    counted = declared | {guest["name"] for guest in running}
+    stopped = [
+        sum(part["kb"] for part in domain["memory"] if part["page_kb"] is None)
+        for domain in planner.facts["state"]["virt"]["defined"]
+        if domain["name"] not in counted
+    ]
+    return [guest["memory_mb"] << 10 for guest in running if guest["hugepage_kb"] is None] + [
+        kb for kb in stopped if kb
+    ]
+
+
+def _protect_ordinary_guests(planner: Planner, pools: list[Pool]) -> None:
+    guests = _ordinary_guests_kb(planner)
     total, taken = host_memory_kb(planner), sum(pool.total_kb for pool in pools)
     existing = sum(pool["size_kb"] * pool["total"] for node in planner.facts["nodes"] for pool in node["hugepages"])
     foreign = sum(pool.total_kb for pool in foreign_pools(planner, [pool.size_kb for pool in pools]))
     if not guests or total is None or taken + foreign <= existing or planner.settings["force_hugepages"]:
         return
-    needed = sum(guest["memory_mb"] for guest in guests) << 10
+    needed = sum(guests)
     spare = max(host_allowance_kb(total) - needed - foreign, 0)
     if taken > spare:
         raise EpycError(
-            f"{sizes.about(taken)} of huge pages would starve the {len(guests)} guests that run on "
+            f"{sizes.about(taken)} of huge pages would starve the {len(guests)} guests, running or stopped, that need "
             f"{sizes.about(needed)} of ordinary memory; at most {sizes.about(spare)} fits beside them. "
             "Set epyc_force_hugepages to go ahead"
         )

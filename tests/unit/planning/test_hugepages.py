@@ -88,10 +88,29 @@ def test_the_amount_that_a_refusal_names_fits_and_is_the_most(seed):
 def test_pools_that_would_starve_ordinary_guests_are_refused_unless_forced():
     guests = [{"name": f"vm{n}", "memory_mb": 16384, "hugepage_kb": None, "pinned": False} for n in range(10)]
     facts = with_state(host(100, 100), work={"guests": guests})
-    with pytest.raises(EpycError, match=r"would starve the 10 guests .* at most 30G fits"):
+    with pytest.raises(EpycError, match=r"would starve the 10 guests.* at most 30G fits"):
         counts(facts, {"size": "1G", "total": "80%"})
     assert counts(facts, {"size": "1G", "total": "30G"}) == [{"0": 15, "1": 15}]
     assert counts(facts, {"size": "1G", "total": "80%"}, force_hugepages=True) == [{"0": 80, "1": 80}]
+
+
+@pytest.mark.parametrize("running", [0, 4])
+def test_the_guests_of_a_drained_host_are_not_starved_either(running):
+    memory = [{"kb": 16 << 20, "nodes": "", "page_kb": None}]
+    defined = [
+        {"name": f"vm{n}", "vcpus": 2, "cpus": "", "helper_cpus": "", "memory": memory, "lacks": []} for n in range(10)
+    ]
+    guests = [{"name": f"vm{n}", "memory_mb": 16384, "hugepage_kb": None, "pinned": False} for n in range(running)]
+    facts = with_state(host(100, 100), work={"guests": guests}, virt={"defined": defined})
+    with pytest.raises(EpycError, match=r"would starve the 10 guests.* at most 30G fits"):
+        counts(facts, {"size": "1G", "total": "80%"})
+    assert counts(facts, {"size": "1G", "total": "30G"}) == [{"0": 15, "1": 15}]
+
+
+def test_nodes_with_gaps_in_their_ids_and_no_cpus(machine_facts):
+    facts = machine_facts("other-power9-cpuless-nodes")
+    assert [node["id"] for node in facts["nodes"] if node["cpus"]] == [0, 8]
+    assert counts(facts, {"size": "2M", "count": 64}) == [{"0": 32, "8": 32}]
 
 
 def test_a_pool_does_not_shrink_below_what_is_in_use_on_its_node():

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..module_utils.boot import pages
 from ..module_utils.change.engine import Request, RoleRequest
 from ..module_utils.errors import EpycError
 from ..module_utils.state.model import Facts
@@ -97,6 +98,8 @@ class Target:
                 # The host knows nothing of what the earlier roles would have done.
                 settled = {twin for outcome in result["outcomes"] for twin in _twins(outcome)}
                 pending = {**state["pending"], **summary["pending"]}
+                if _changes_default_page_size(pending.get("hugepages", ""), state["system"]["cmdline"]):
+                    settled.discard("hugepages")
                 summary["pending"] = {name: why for name, why in pending.items() if name not in settled}
             state.update(summary)
         return result
@@ -108,3 +111,9 @@ def _twins(outcome: dict[str, Any]) -> list[str]:
         return []
     names = {"thp": "transparent_hugepage", "reserved": "irqaffinity"}
     return [names.get(subject, subject) for subject in outcome["subjects"]]
+
+
+def _changes_default_page_size(awaited: str, running: str) -> bool:
+    """No live change brings that about."""
+    in_force = pages.parse(running.split()).default_kb or pages.DEFAULT_KB
+    return pages.parse(awaited.split()).default_kb not in (None, in_force)

@@ -73,6 +73,12 @@ def test_check_mode_writes_nothing_and_predicts_the_run(host):
     assert predicted.pending == real.pending == {}
 
 
+@pytest.mark.parametrize(("size", "waiting"), [("1G", {"hugepages"}), ("2M", set())])
+def test_check_mode_predicts_the_reboot_for_a_default_page_size(host, size, waiting):
+    pools = [{"size": size, "count": 2, "default": True}]
+    assert set(host.site(check=True, hugepages=pools).pending) == set(host.site(hugepages=pools).pending) == waiting
+
+
 def test_a_file_that_had_our_name_comes_back(host):
     host.write("/etc/tmpfiles.d/00-epyc-thp.conf", "# the operator's\n")
     (host.root / "etc/tmpfiles.d/00-epyc-thp.conf").chmod(0o600)

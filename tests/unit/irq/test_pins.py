@@ -183,6 +183,17 @@ def test_verify_names_a_moved_irq_and_the_timer_pins_it_again(host):
     assert affinities(host, ETH0) == pinned
 
 
+def test_udev_and_a_timer_start_the_unit_that_pins(host):
+    host.role(ROLE, irq_mode="local")
+    units = host.root / "etc/systemd/system"
+    rules = [rule for rule in host.read("/etc/udev/rules.d/99-epyc-irq-affinity.rules").splitlines() if rule[0] != "#"]
+    assert any('ACTION=="bind", SUBSYSTEM=="pci"' in rule for rule in rules)
+    assert {re.search(r'--no-block start (\S+)"', rule)[1] for rule in rules} == {"epyc-irq-affinity.service"}
+    assert "restore irq_affinity" in (units / "epyc-irq-affinity.service").read_text()
+    assert "OnUnitInactiveSec=" in (units / "epyc-irq-affinity.timer").read_text()
+    assert (units / "timers.target.wants/epyc-irq-affinity.timer").is_symlink()
+
+
 def test_the_zipapp_pins_each_queue_again_under_new_irq_numbers(host):
     host.role(ROLE, irq_mode="local")
     pinned = pins(host, range(32, 43))

@@ -129,3 +129,11 @@ def test_the_plan_is_the_same_when_memory_moves_a_little(seed):
     for node in moved["nodes"]:
         node["memory_mb"] = int(node["memory_mb"] * (1.005 if (node["id"] + seed) % 2 else 0.995))
     assert plan(moved, **values) == plan(facts, **values)
+
+
+@pytest.mark.parametrize("typed", ["0,7-8,15", "0, 7-8, N", "0 7-8 15-N", [0, 7, "8", "15-N"]])
+def test_tools_get_a_set_written_out_in_full_however_it_is_typed(simulated, typed):
+    site = Site(simulated())
+    site.site(reserved={"cpus": typed}, confine="slices")
+    assert site.read("/etc/systemd/system/system.slice.d/60-epyc.conf").endswith("\nAllowedCPUs=0,7-8,15")
+    assert "irqaffinity=0,7-8,15" in site.read("/etc/default/grub.d/zz-epyc.cfg")

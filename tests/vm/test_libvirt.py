@@ -82,8 +82,7 @@ def test_the_domains_start_on_their_cores_and_huge_pages(guest):
     assert [web[thread] for thread in threads] == ["2", "3", "2-3", "2-3"]
     assert [new.get(thread) for thread in threads] == ["1", None, "0", "0"]
     assert huge_mappings(guest, "new") == [("bind:0", "N0=64 ", "2048")]
-    assert huge_mappings(guest, "web") == [("bind:1", "N1=1 ", "1048576")]
-    assert "pagesize=1024M" not in guest.run("cat /proc/mounts")
+    assert huge_mappings(guest, "web") == [("bind:1", "N1=512 ", "2048")]
 
 
 def test_a_second_run_changes_nothing(guest):

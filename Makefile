@@ -37,10 +37,10 @@ pytest: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the tests
 	.venv/bin/pytest -n auto $(PYTEST_ARGS)
 
 test-versions: .venv/requirements-dev.installed .cache/oldest/installed .cache/newest/installed | $(COLLECTION) ## Run the playbook tests on the oldest and newest ansible-core
-	.cache/oldest/bin/ansible --version | head -n 1
+	.cache/oldest/bin/ansible --version
 	host=$$($(PYTHON_OLDEST) -c 'import sys; print(sys.executable)') && \
 	EPYC_TEST_ANSIBLE_BIN="$(CURDIR)/.cache/oldest/bin" EPYC_TEST_HOST_PYTHON="$$host" $(VERSION_TESTS)
-	.cache/newest/bin/ansible --version | head -n 1
+	.cache/newest/bin/ansible --version
 	EPYC_TEST_ANSIBLE_BIN="$(CURDIR)/.cache/newest/bin" EPYC_TEST_HOST_PYTHON="$(CURDIR)/.cache/newest/bin/python" $(VERSION_TESTS)
 
 test-galaxy: .cache/galaxy/installed ## Run galaxy-importer, and the sanity tests that download nothing

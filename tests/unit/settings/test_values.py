@@ -73,6 +73,7 @@ def test_structures_may_come_as_text_or_without_their_list(pools):
         ("reserved", {"cpus": "0-99999999999"}, "past the limit"),
         ("kernel_args", ["x"] * 257, "past the limit of 256"),
         ("kernel_args", ["a=1\nb=2"], "on one line"),
+        ("guests", [{"name": "客" * 90, "vcpus": 1, "memory": "1G"}], "over 200 bytes"),
         ("profile", "hcp", "none of none, consolidation"),
     ],
 )

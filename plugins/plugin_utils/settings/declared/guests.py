@@ -17,6 +17,7 @@ MAX_BASE_XML = 1 << 18
 SEV_LEVELS = ("sev", "sev-es", "sev-snp")
 _WITH_POOLS = ("guests", "memory", "kernel_cmdline")
 _SEV = kinds.choice("none", *SEV_LEVELS, aliases={"es": "sev-es", "snp": "sev-snp", "true": "sev", "yes": "sev"})
+_MAX_NAME_BYTES = 200
 _DEVICE = kinds.text(r"[\w:.@/-]{1,64}", "a device's name, a PCI address or a node's number")
 
 
@@ -63,6 +64,8 @@ def _one_each(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for index in range(entry.get("count", 0)):
             vmid = {"vmid": entry["vmid"] + index} if "vmid" in entry else {}
             guests.append({**entry, "name": f"{entry['name']}-{index + 1}", **vmid})
+    if long := [guest["name"] for guest in guests if len(guest["name"].encode()) > _MAX_NAME_BYTES]:
+        raise EpycError(f"the name {long[0]} takes over {_MAX_NAME_BYTES} bytes, too many for its files' names")
     for key in ("name", "vmid"):
         if twice := [value for value, n in Counter(guest[key] for guest in guests if key in guest).items() if n > 1]:
             raise EpycError(f"two guests have the {key} {twice[0]}")

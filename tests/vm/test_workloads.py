@@ -136,26 +136,9 @@ def test_fio_reads_the_drive_from_its_node(guest):
         "echo $(grep Cpus_allowed_list /proc/$p/status | cut -f2) $(head -1 /proc/$p/numa_maps | cut -d' ' -f2); "
         "done; sleep 0.5; done 2>/dev/null; wait $!"
     )
-    assert "4 prefer:1" in shown.splitlines()
+    # Node 1's first core goes to the NIC, whose address is lower.
+    assert "6 prefer:1" in shown.splitlines()
     assert json.loads(guest.run("cat /root/fio.json"))["jobs"][0]["read"]["total_ios"] > 0
-
-
-def test_slurmd_accepts_the_node_line_and_reserves_our_cpus(guest):
-    guest.write("/etc/slurm/cgroup.conf", "ConstrainCores=yes\nConstrainRAMSpace=yes\n")
-    guest.write(
-        "/etc/slurm/slurm.conf",
-        "ClusterName=test\nSlurmctldHost=localhost\nSlurmdLogFile=/root/slurmd.log\nSlurmdSpoolDir=/var/lib/slurm/slurmd\n"
-        "ProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\nSelectType=select/cons_tres\n"
-        "SelectTypeParameters=CR_Core_Memory\nInclude /etc/epyc/slurm.conf\n",
-    )
-    log = guest.run(
-        "systemctl start munge; systemd-run --quiet --unit=slurm-test -p Slice=-.slice -p Delegate=yes slurmd -D; "
-        "for i in $(seq 60); do grep -qs -e CPUs= -e fatal /root/slurmd.log && break; sleep 1; done; "
-        "cat /root/slurmd.log; systemctl kill -s KILL slurm-test slurmstepd.scope; systemctl stop munge"
-    )
-    assert re.search(r"Reserved machine CPU IDs: 0-1$", log, re.MULTILINE), log
-    assert re.search(r"CPUs=8 Boards=1 Sockets=4 Cores=1 Threads=2 .*CPUSpecList=0-1 ", log), log
-    assert "differs from hardware" not in log
 
 
 def test_the_benchmark_leaves_the_confinement_compares_and_leaves_nothing(guest):
@@ -174,6 +157,25 @@ def test_verify_passes_and_a_changed_layout_lifts_the_bindings(guest):
     guest.run("chcpu -d 4-7 && systemctl start epyc-workloads epyc-reserved-cores && systemctl restart worker@2")
     assert placement(guest, "worker@2") == ["0-3", "default"]
     guest.run("chcpu -e 4-7")
+
+
+def test_slurmd_accepts_the_node_line_and_reserves_our_cpus(guest):
+    """Late, because a slurmstepd outlives it, beside which `site` refuses to confine the slices."""
+    guest.write("/etc/slurm/cgroup.conf", "ConstrainCores=yes\nConstrainRAMSpace=yes\n")
+    guest.write(
+        "/etc/slurm/slurm.conf",
+        "ClusterName=test\nSlurmctldHost=localhost\nSlurmdLogFile=/root/slurmd.log\nSlurmdSpoolDir=/var/lib/slurm/slurmd\n"
+        "ProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\nSelectType=select/cons_tres\n"
+        "SelectTypeParameters=CR_Core_Memory\nInclude /etc/epyc/slurm.conf\n",
+    )
+    log = guest.run(
+        "systemctl start munge; systemd-run --quiet --unit=slurm-test -p Slice=-.slice -p Delegate=yes slurmd -D; "
+        "for i in $(seq 60); do grep -qs -e CPUs= -e fatal /root/slurmd.log && break; sleep 1; done; "
+        "cat /root/slurmd.log; systemctl kill -s KILL slurm-test slurmstepd.scope; systemctl stop munge"
+    )
+    assert re.search(r"Reserved machine CPU IDs: 0-1$", log, re.MULTILINE), log
+    assert re.search(r"CPUs=8 Boards=1 Sockets=4 Cores=1 Threads=2 .*CPUSpecList=0-1 ", log), log
+    assert "differs from hardware" not in log
 
 
 def test_revert_frees_the_services(guest):

@@ -43,7 +43,7 @@ THEIRS = """
 def test_free_strategy_and_serial_and_no_variable_but_ours(simulated, tmp_path):
     sites, hosts = fleet(simulated, "a", "b", "c", epyc_profile="virtualization")
     (tmp_path / "theirs.yml").write_text(THEIRS)
-    done = playbook("theirs.yml", hosts, tmp_path)
+    done = playbook("theirs.yml", hosts, tmp_path, env={"ANSIBLE_REMOTE_TMP": str(tmp_path / "remote")})
     for name, site in sites.items():
         assert (recap(done, name)["failed"], "[never]" in site.read(THP)) == (0, True)
         new = set(json.loads((tmp_path / f"{name}.names").read_text())) - {"before", "epyc"}

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import jinja2
@@ -11,6 +9,7 @@ import yaml
 from ansible.errors import AnsibleFilterError
 
 from ansible_collections.ccx.epyc.plugins.filter.cpu_sets import FilterModule
+from tests.support.site import ansible
 
 ROOT = Path(__file__).resolve().parents[2]
 NAMES = sorted(FilterModule().filters())
@@ -20,16 +19,6 @@ def render(expression):
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined)
     environment.filters.update(FilterModule().filters())
     return environment.compile_expression(expression)()
-
-
-def ansible(tool, *arguments):
-    return subprocess.run(
-        [Path(sys.executable).with_name(tool), *arguments],
-        env={"ANSIBLE_COLLECTIONS_PATH": str(ROOT / ".cache"), "LC_ALL": "C.UTF-8"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
 
 
 @pytest.mark.parametrize(
@@ -82,12 +71,12 @@ def test_the_documented_examples_hold_in_ansible(tmp_path):
     checks.append("[{'cpus': '0-1'}, {'cpus': '2'}] | map(attribute='cpus') | ccx.epyc.cpu_list == '0-2'")
     play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"ansible.builtin.assert": {"that": checks}}]}
     (tmp_path / "play.yml").write_text(yaml.safe_dump([play]))
-    done = ansible("ansible-playbook", tmp_path / "play.yml")
+    done = ansible("ansible-playbook", tmp_path / "play.yml", cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_ansible_doc_describes_every_filter():
-    done = ansible("ansible-doc", "--type=filter", "--json", *(f"ccx.epyc.{name}" for name in NAMES))
+    done = ansible("ansible-doc", "--type=filter", "--json", *(f"ccx.epyc.{name}" for name in NAMES), cwd=ROOT)
     pages = json.loads(done.stdout)
     for name in NAMES:
         assert pages[f"ccx.epyc.{name}"]["doc"]["options"]["_input"]["required"]

@@ -27,5 +27,4 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
-        autoescape=jinja2.select_autoescape(["html.j2", "svg.j2", "xml.j2"]),
     )

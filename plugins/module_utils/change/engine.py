@@ -10,10 +10,10 @@ from typing import Any, TypedDict
 from .. import cpuset
 from ..host import Host
 from .layout import fingerprint
-from .record import Item, Record, Subject, key_of
+from .record import Item, Record, Subject, is_stale, key_of
 from .resource import DRIFT, FAILED, Outcome
 from .run import Mode, Run
-from .sweep import Row, resources, sweep
+from .sweep import Row, claims, resources, sweep
 
 
 class Wanted(TypedDict):
@@ -148,9 +148,7 @@ def _merge(run: Run, request: Request) -> dict[str, str]:
                 # Moved to the end, so that the order is the request's.
                 keys.pop(key_of(item), None)
                 keys[key_of(item)] = role
-    in_use = {
-        key_of(item) for role in run.record.wanted.values() for subject in role.values() for item in subject["items"]
-    }
+    in_use = claims(run.record)
     unfinished = {key: ledger["role"] for key, ledger in run.record.ledgers.items() if key not in in_use}
     return {**{key: role for key, role in unfinished.items() if role in request}, **keys}
 
@@ -162,7 +160,7 @@ def _layouts(host: Host, asked: RoleRequest) -> list[str]:
 def _stale_subjects(host: Host, wanted: dict[str, dict[str, Subject]]) -> dict[str, list[str]]:
     now = fingerprint(host)
     stale = {
-        role: [name for name, subject in subjects.items() if subject["layouts"] and now not in subject["layouts"]]
+        role: [name for name, subject in subjects.items() if is_stale(subject, now)]
         for role, subjects in wanted.items()
     }
     return {role: names for role, names in stale.items() if names}

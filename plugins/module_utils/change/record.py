@@ -35,6 +35,11 @@ def key_of(item: Item) -> str:
     return f"{item['kind']}:{item['name']}"
 
 
+def is_stale(subject: Subject, layout: str) -> bool:
+    """Whether it was planned for other layouts than this one."""
+    return bool(subject["layouts"]) and layout not in subject["layouts"]
+
+
 class Record:
     """Saved before each write that it describes, so that a killed run loses nothing."""
 

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..change.layout import fingerprint
-from ..change.record import Record
+from ..change.record import Record, is_stale
 from ..host import Host
 from ..resources import hugepages
 from . import boot
@@ -19,7 +19,7 @@ def read_summary(host: Host) -> RecordSummary:
             name: Applied(
                 memo=subject["memo"],
                 per_layout=bool(subject["layouts"]),
-                stale=bool(subject["layouts"]) and layout not in subject["layouts"],
+                stale=is_stale(subject, layout),
             )
             for name, subject in subjects.items()
         }

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .recipes import RECIPES, SUITE, Recipe
+from .recipes import RECIPES, Recipe
 from .system import HostError, cache_dir, search_path, tail
 
 SCRIPTS = Path(__file__).parent / "scripts"
@@ -26,8 +26,8 @@ def rootfs(name: str) -> Path:
         raise HostError(f"There is no recipe {name!r}; choose from {', '.join(RECIPES)}")
     recipe = RECIPES[name]
     parent = rootfs(recipe.parent) if recipe.parent else None
-    inputs = [repr(recipe), parent.name if parent else SUITE + _script("dpkg.cfg"), _script(f"{name}.sh")]
-    if name == "base":
+    inputs = [repr(recipe), parent.name if parent else _script("dpkg.cfg"), _script(recipe.script)]
+    if recipe.script == "base.sh":
         inputs += [*map(_script, BASE_FILES), _public_key()]
     return _cached(f"{name}.tar", inputs, lambda target: _mmdebstrap(recipe, parent, target))
 
@@ -57,8 +57,7 @@ def _public_key() -> str:
 
 
 def _script(name: str) -> str:
-    path = SCRIPTS / name
-    return path.read_text() if path.exists() else ""
+    return (SCRIPTS / name).read_text() if name else ""
 
 
 def _cached(name: str, inputs: Sequence[str], command: Callable[[Path], list[str]]) -> Path:
@@ -99,17 +98,17 @@ def _mmdebstrap(recipe: Recipe, parent: Path | None, target: Path) -> list[str]:
         options.append('--setup-hook=rm -f "$1/etc/apt/sources.list.d/local.list"')
         hooks = [f"{apt} update", f"{apt} install {recipe.packages}"] if recipe.packages else []
     else:
-        options = ["--variant=minbase", f"--include={recipe.packages}", f"--dpkgopt={SCRIPTS / 'dpkg.cfg'}"]
+        options = ["--variant=minbase", f"--include={recipe.packages}", *(f"--dpkgopt={o}" for o in _dpkg_options())]
         hooks = [f"{apt} install --download-only {recipe.downloads}"]
         kernel = "$(chroot \"$1\" dpkg-query -Wf '${Depends}' linux-image-amd64 | cut -d' ' -f1)"
         hooks.append(f"{apt} install --download-only --reinstall {kernel}")
         hooks.append('mkdir -p "$1/srv/repository" && mv "$1"/var/cache/apt/archives/*.deb "$1/srv/repository"')
-    if recipe.name == "base":
+    if recipe.script == "base.sh":
         hooks += [f"upload {shlex.quote(str(SCRIPTS / name))} /opt/{name}" for name in BASE_FILES]
         hooks.append(f'echo {shlex.quote(_public_key())} > "$1/tmp/authorized_keys"')
-    if (script := SCRIPTS / f"{recipe.name}.sh").exists():
-        hooks.append(f"upload {shlex.quote(str(script))} /tmp/layer.sh")
-        hooks.append('chroot "$1" env -i PATH=/usr/sbin:/usr/bin sh -eux /tmp/layer.sh')
+    if recipe.script:
+        hooks.append(f"upload {shlex.quote(str(SCRIPTS / recipe.script))} /tmp/layer.sh")
+        hooks.append('chroot "$1" env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin sh -eux /tmp/layer.sh')
     if parent:
         hooks.append('chroot "$1" /opt/finish-layer')
     return [
@@ -118,18 +117,24 @@ def _mmdebstrap(recipe: Recipe, parent: Path | None, target: Path) -> list[str]:
         *options,
         *(f"--aptopt={line}" for line in _apt_options()),
         *(f"--customize-hook={hook}" for hook in hooks),
-        SUITE,
+        recipe.suite,
         str(target),
-        *_apt_sources(),
+        *_apt_sources(recipe.suite),
     ]
 
 
-def _apt_sources() -> list[str]:
-    """The machine's own sources for this Debian release. With none, mmdebstrap uses its default mirror."""
-    query = ["apt-get", "indextargets", "--format", "deb $(REPO_URI) $(CODENAME) main"]
+def _dpkg_options() -> list[str]:
+    """From Debian 13 on, packages have their modules under /usr, and compressed."""
+    lines = [line for line in _script("dpkg.cfg").splitlines() if not line.startswith("#")]
+    return lines + [line.replace("=/lib/", "=/usr/lib/").replace(".ko", ".ko*") for line in lines if "=/lib/" in line]
+
+
+def _apt_sources(suite: str) -> list[str]:
+    """The machine's own Debian mirror, for this release. With none, mmdebstrap uses its default mirror."""
+    query = ["apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)"]
     found = subprocess.check_output([*query, "Origin: Debian", "Identifier: Packages", "Component: main"], text=True)
-    suites = (SUITE, f"{SUITE}-updates", f"{SUITE}-security")
-    return sorted({line for line in found.splitlines() if line.split()[-2] in suites})
+    mirrors = sorted(uri for codename, uri in map(str.split, found.splitlines()) if "-" not in codename)
+    return [f"deb {uri} {suite} main" for uri in mirrors[:1]]
 
 
 def _apt_options() -> list[str]:

@@ -42,14 +42,16 @@ EOF
 
 mv /opt/sitecustomize.py /etc/python3.*/
 
-mkdir -p /etc/tiny-initramfs
-cat > /etc/tiny-initramfs/tiny-initramfs.conf <<EOF
-AUTO_MODULES=no
-MICROCODE=no
-INCLUDE_MODULES=virtio_pci,virtio_blk,crc32c_generic,ext4
-EOF
 depmod "$kernel"
-update-tirfs
+if [ -d /etc/initramfs-tools ]; then
+    echo RESUME=none > /etc/initramfs-tools/conf.d/resume
+    update-initramfs -u
+else
+    mkdir -p /etc/tiny-initramfs
+    printf 'AUTO_MODULES=no\nMICROCODE=no\nINCLUDE_MODULES=virtio_pci,virtio_blk,crc32c_generic,ext4\n' \
+        > /etc/tiny-initramfs/tiny-initramfs.conf
+    update-tirfs
+fi
 
 # What grub-install would do, but for the boot sectors, which make-disk writes.
 mkdir -p /boot/grub
@@ -75,7 +77,7 @@ EOF
 cd /srv/repository
 dpkg-deb --raw-extract linux-image-"$kernel"_*.deb /tmp/kernel
 rm linux-image-"$kernel"_*.deb
-(cd /tmp/kernel && find lib usr -type f | while read -r file; do [ -e "/$file" ] || echo "$file"; done | xargs rm)
+(cd /tmp/kernel && find . -path ./DEBIAN -prune -o -type f -print | while read -r file; do [ -e "/$file" ] || echo "$file"; done | xargs rm)
 dpkg-deb -Znone --build /tmp/kernel .
 for deb in *.deb; do
     dpkg-deb --field "$deb"

@@ -3,6 +3,8 @@
   hosts: "{{ epyc_hosts | default('all') }}"
   gather_facts: false
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
+  vars:
+    __epyc_playbook: benchmark
   tasks:
     # Unlike the play's `serial`, this lets the other hosts go on after one has failed.
     - name: Measure

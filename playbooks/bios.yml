@@ -3,6 +3,8 @@
   hosts: "{{ epyc_hosts | default('all') }}"
   gather_facts: false
   become: false
+  vars:
+    __epyc_playbook: bios
   tasks:
     - name: BIOS
       ansible.builtin.import_role:

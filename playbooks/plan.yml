@@ -3,6 +3,8 @@
   hosts: "{{ epyc_hosts | default('all') }}"
   gather_facts: false
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
+  vars:
+    __epyc_playbook: plan
   tasks:
     - name: Plan
       ansible.builtin.import_role:

@@ -5,6 +5,10 @@
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
   # A host that does not answer may be one that the last rollout lost.
   any_errors_fatal: true
+  # Under `free`, a failure would stop no other host.
+  strategy: linear
+  vars:
+    __epyc_playbook: reboot
   tasks:
     - name: Survey, and keep each waiting host on its last good line
       ccx.epyc.reboot:
@@ -27,9 +31,10 @@
   order: sorted
   gather_facts: false
   become: true
+  strategy: linear
   serial:
     - 1
-    - "{{ hostvars[groups.epyc_rollout | sort | first].__epyc_survey.batch | default(1) }}"
+    - "{{ hostvars[groups.epyc_rollout | min].__epyc_survey.batch if 'epyc_rollout' in groups | default({}) else 1 }}"
   vars:
     __epyc_rollout: reboot
   tasks:

@@ -5,6 +5,8 @@
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
   # The page is written once, after every host.
   strategy: linear
+  vars:
+    __epyc_playbook: report
   tasks:
     - name: Audit
       ccx.epyc.audit:

@@ -3,6 +3,8 @@
   hosts: "{{ epyc_hosts | default('all') }}"
   gather_facts: false
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
+  vars:
+    __epyc_playbook: revert
   tasks:
     - name: Revert
       ccx.epyc.revert:
@@ -20,7 +22,7 @@
       ansible.builtin.group_by:
         key: epyc_revert_reboots
       changed_when: false
-      when: ansible_facts.epyc_reboot_request.due
+      when: __epyc_revert.reboot.due
 
 - name: Reboot the hosts that need it, if asked, until one fails
   hosts: "{{ 'epyc_revert_reboots' if 'epyc_revert_reboots' in groups | default({}) else '!all' }}"
@@ -31,7 +33,7 @@
   serial: 1
   vars:
     __epyc_rollout: revert
-    __epyc_reboot_asked: "{{ ansible_facts.epyc_reboot_request.asked }}"
+    __epyc_reboot_asked: "{{ __epyc_revert.reboot.asked }}"
     # In check mode the host does not know what would be waiting.
     __epyc_reboot_reasons: "{{ __epyc_revert.pending if ansible_check_mode else {} }}"
   tasks:

@@ -4,9 +4,9 @@
   gather_facts: false
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
   vars:
-    __epyc_site: true
+    __epyc_playbook: site
   tasks:
-    - name: Plan, so that every refusal comes before the first write
+    - name: Check the whole host, so that every refusal comes before the first write
       ansible.builtin.import_role:
         name: ccx.epyc.plan
         rolespec_validate: false
@@ -15,50 +15,62 @@
     - name: Kernel command line
       ansible.builtin.import_role:
         name: ccx.epyc.kernel_cmdline
+        tasks_from: tune
         rolespec_validate: false
       tags: kernel_cmdline
 
     - name: Memory
       ansible.builtin.import_role:
         name: ccx.epyc.memory
+        tasks_from: tune
         rolespec_validate: false
       tags: memory
 
     - name: Frequency and idle states
       ansible.builtin.import_role:
         name: ccx.epyc.cpupower
+        tasks_from: tune
         rolespec_validate: false
       tags: cpupower
 
     - name: Interrupts
       ansible.builtin.import_role:
         name: ccx.epyc.irq_affinity
+        tasks_from: tune
         rolespec_validate: false
       tags: irq_affinity
 
     - name: Reserved cores
       ansible.builtin.import_role:
         name: ccx.epyc.reserved_cores
+        tasks_from: tune
         rolespec_validate: false
       tags: reserved_cores
 
     - name: Guests
       ansible.builtin.import_role:
         name: ccx.epyc.guests
+        tasks_from: tune
         rolespec_validate: false
       tags: guests
 
     - name: Launch settings and bound services
       ansible.builtin.import_role:
         name: ccx.epyc.workloads
+        tasks_from: tune
         rolespec_validate: false
       tags: workloads
+
+    - name: Say whether the host needs a reboot
+      ansible.builtin.set_fact:
+        epyc_reboot_required: "{{ ansible_facts.epyc.state.pending | length > 0 }}"
+      tags: always
 
     - name: Queue the host for its reboot
       ansible.builtin.group_by:
         key: epyc_site_reboots
       changed_when: false
-      when: ansible_facts.epyc_reboot_request.due | default(false)
+      when: __epyc_tune.reboot.due | default(false)
       tags: [always, reboot]
 
 - name: Reboot the hosts that need it, if asked, until one fails
@@ -70,9 +82,9 @@
   serial: 1
   vars:
     __epyc_rollout: site
-    __epyc_reboot_asked: "{{ ansible_facts.epyc_reboot_request.asked }}"
+    __epyc_reboot_asked: "{{ __epyc_tune.reboot.asked }}"
     # In check mode the host does not know what would be waiting.
-    __epyc_reboot_reasons: "{{ ansible_facts.epyc.state.pending if ansible_check_mode else {} }}"
+    __epyc_reboot_reasons: "{{ __epyc_tune.pending if ansible_check_mode else {} }}"
   tasks:
     - name: Reboot
       ansible.builtin.import_role:

@@ -44,7 +44,8 @@ A setting marked † also takes two words:
 
 CPU sets are kernel lists (`0-3,128-131`), where `N` is the last CPU. Sizes are binary: `1G` is 1 GiB. Case does not
 matter, and values may come as text from an INI inventory or `-e`. A variable that looks like a misspelt setting is an
-error; any other `epyc_*` variable is yours.
+error, and any other `epyc_*` variable draws one warning; list your own in `epyc_own_variables`. `revert` and `reboot`
+only warn of a slip in a setting that they do not read.
 
 For completion in an editor, point it at [`meta/settings.schema.json`](../meta/settings.schema.json).
 """

@@ -11,7 +11,6 @@ from ..module_utils.errors import EpycError
 from ..plugin_utils.action import EpycAction
 from ..plugin_utils.report.audit import FAILED, UNREACHABLE, Audit, audit
 from ..plugin_utils.report.summary import describe_audit
-from ..plugin_utils.settings.resolve import Settings
 from ..plugin_utils.target import Result, Target
 
 
@@ -21,7 +20,7 @@ class ActionModule(EpycAction):
 
     def act(self, target: Target, args: dict[str, Any]) -> Result:
         try:
-            done = audit(self._call, target.settings["sysroot"], lambda: Settings(self.task_vars, self._expand))
+            done = audit(self._call, target.settings["sysroot"], self.read_settings)
         except AnsibleConnectionFailure as error:
             done = Audit(UNREACHABLE, str(error).strip())
         except (AnsibleError, EpycError) as error:

@@ -1,30 +1,42 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Plans a whole host, and writes the plan on the controller."""
+"""Plans a whole host, tries the plan there without changing anything, and writes it on the controller."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.errors import explain
+from ..module_utils.errors import EpycError, explain
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
-from ..plugin_utils.planning.roles import report_files, whole_plan
+from ..plugin_utils.planning.roles import PLANNERS
+from ..plugin_utils.preflight import Preflight, check_host, roles_to_run
 from ..plugin_utils.summary import describe_plan
 from ..plugin_utils.target import Result, Target
 
 
 class ActionModule(EpycAction):
     def act(self, target: Target, args: dict[str, Any]) -> Result:
-        planner = target.planner(whole_host=True)
-        plan = whole_plan(planner)
-        result = {"changed": False, "plan": plan, "summary": describe_plan(planner.facts, plan)}
-        if target.check_mode:
-            return result
+        checked = check_host(target, self._roles())
+        result = {} if target.check_mode else self._save(target, checked)
+        refusals = checked.refusals + (checked.denied if self.in_site else [])
+        if refusals or checked.plan is None:
+            raise EpycError("\n".join(refusals))
+        result.update(changed=False, plan=checked.plan, summary=describe_plan(target.facts(), checked.plan))
+        result.setdefault("notices", []).extend(f"not checked: {cause}" for cause in checked.denied)
+        return {**result, "checked": {"play": self.play_id, "roles": checked.results}} if self.in_site else result
+
+    def _roles(self) -> list[str]:
+        """A role that the tags leave out must not hold up the others."""
+        tags = (self.task_vars["ansible_run_tags"], self.task_vars["ansible_skip_tags"], self._task.get_play().tags)
+        return (roles_to_run(*tags) if self.in_site else []) or list(PLANNERS)
+
+    def _save(self, target: Target, checked: Preflight) -> Result:
+        if checked.plan is None:
+            return {}
         try:
             folder = self.report_dir(target.settings)
-            path = host_file.write(folder, self.host_name, planner.facts, plan, report_files(planner))
+            return {"path": str(host_file.write(folder, self.host_name, target.facts(), checked.plan, checked.files))}
         except OSError as error:
             if not self.in_site:
                 raise
-            return {**result, "notices": [f"the plan was not saved on the controller: {explain(error)}"]}
-        return {**result, "path": str(path)}
+            return {"notices": [f"the plan was not saved on the controller: {explain(error)}"]}

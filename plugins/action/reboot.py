@@ -71,7 +71,7 @@ class ActionModule(EpycAction):
 
     def _tuning(self) -> Settings:
         """A reboot undoes nothing, even if it is given fewer settings than `site` was."""
-        return Settings({**self.task_vars, "epyc_prune": False}, self._expand)
+        return self.read_settings(epyc_prune=False)
 
     def _restart(self, seconds: int) -> None:
         task = self._task.copy()

@@ -16,7 +16,20 @@ class ActionModule(EpycAction):
     SETTINGS = ("sysroot", "revert_roles", "reboot")
 
     def act(self, target: Target, args: dict[str, Any]) -> Result:
-        result = target.revert([str(role) for role in args["roles"] or target.settings["revert_roles"] or HOST_ROLES])
+        roles = self._roles(target, args)
+        result = target.revert(roles)
+        if not roles:
+            result["notices"] = ["nothing is reverted, because the list of roles is empty"]
+        elif result.get("failed") and "outcomes" in result:
+            result["msg"] = f"{result['msg']}\nAll else is undone. Mend the cause, and run revert again for the rest."
         asked = target.settings["reboot"]
-        request = {"asked": asked, "due": asked and result["reboot_required"]}
-        return {**result, "ansible_facts": {"epyc_reboot_request": request}}
+        return {**result, "reboot": {"asked": asked, "due": asked and bool(roles) and result["reboot_required"]}}
+
+    def _roles(self, target: Target, args: dict[str, Any]) -> list[str]:
+        """An empty value, as from an unset shell variable or a list with every line commented out, is not "all"."""
+        for roles in (args["roles"], target.settings["revert_roles"]):
+            if roles is not None:
+                return list(map(str, roles))
+        given = self.task_vars.get("epyc_revert_roles", "undefined")
+        is_blank = given is None or (isinstance(value := self._expand(given), str) and not value.strip())
+        return [] if is_blank else list(HOST_ROLES)

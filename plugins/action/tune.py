@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..plugin_utils.action import EpycAction
+from ..plugin_utils.action import EpycAction, plain
 from ..plugin_utils.reboot import rules
 from ..plugin_utils.target import Result, Target
 
@@ -13,10 +13,16 @@ from ..plugin_utils.target import Result, Target
 class ActionModule(EpycAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {"role": {"type": "str", "required": True}}
 
+    @property
+    def trusts_facts(self) -> bool:
+        """In `site`, nothing but our own roles has run since the whole host was checked."""
+        return self.in_site and self.task_vars.get("__epyc_plan", {}).get("checked", {}).get("play") == self.play_id
+
     def act(self, target: Target, args: dict[str, Any]) -> Result:
-        asked = target.settings["reboot"]
-        # The controller gets no trial boot, so its line must not wait for one.
-        on_trial = asked and not rules.is_controller(target.facts()["state"])
-        result = target.tune(str(args["role"]), self.in_site, on_trial)
-        request = {"asked": asked, "due": rules.is_due(target.facts()["state"], asked)}
-        return {**result, "ansible_facts": {"epyc_reboot_request": request}}
+        role, asked = str(args["role"]), target.settings["reboot"]
+        checked = self.task_vars["__epyc_plan"]["checked"]["roles"].get(role) if target.known_facts else None
+        result = target.take_over(plain(checked)) if checked else target.tune(role, self.in_site, on_trial=asked)
+        state = target.facts()["state"]
+        # In the result and not in a fact, which a cache would carry into the next run.
+        reboot = {"asked": asked, "due": rules.is_due(state, asked)}
+        return {**result, "reboot_required": bool(state["pending"]), "pending": state["pending"], "reboot": reboot}

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.errors import EpycError
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
 from ..plugin_utils.planning.roles import whole_plan
@@ -13,16 +14,30 @@ from ..plugin_utils.verdict import judge
 
 
 class ActionModule(EpycAction):
+    # The others are checked later, so that the metrics tell of a refusal too.
+    SETTINGS = ("sysroot", "verify_textfile")
+
     def act(self, target: Target, args: dict[str, Any]) -> Result:
-        result = target.verify()
+        try:
+            target.settings = self.read_settings()
+            result = target.verify()
+        except EpycError as refusal:
+            result = target.verify_without_plan(str(refusal))
         if result.get("failed"):
-            return result
+            return self._failure(target, result)
         verdict = judge(result["outcomes"])
         if not target.check_mode:
             plan = whole_plan(target.planner(whole_host=True))
-            section = {"state": verdict.state, "counts": verdict.counts, "items": result["outcomes"]}
+            section = verdict.section
             host_file.write(self.report_dir(target.settings), self.host_name, target.facts(), plan, verify=section)
         result.update(state=verdict.state, counts=verdict.counts, summary=verdict.lines)
         if verdict.fails(on_pending=target.settings["verify_fail_on_pending"]):
             return {"failed": True, "state": verdict.state, "counts": verdict.counts, "msg": "\n".join(verdict.lines)}
         return result
+
+    def _failure(self, target: Target, result: Result) -> Result:
+        """HOST.json must not go on saying that the host is well."""
+        folder = self.report_dir(target.settings)
+        if "outcomes" in result and not target.check_mode and host_file.path_of(folder, self.host_name).exists():
+            host_file.amend(folder, self.host_name, verify=judge(result["outcomes"]).section)
+        return {name: value for name, value in result.items() if name != "outcomes"}

@@ -12,6 +12,9 @@ from ..plugin_utils.workloads.role import workload_files
 
 
 class ActionModule(EpycAction):
+    # The files follow from the layout, and the role has just read that.
+    trusts_facts = True
+
     def act(self, target: Target, args: dict[str, Any]) -> Result:
         folder = self.report_dir(target.settings) / host_file.stem(self.host_name)
         files = workload_files(target.planner(whole_host=False))

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import sys
 
+from . import mounts
 from .change import engine
 from .change.resource import OK
 from .errors import EpycError, explain
@@ -22,7 +23,11 @@ def main(argv: list[str]) -> int:
 
 def _restore(role: str, sysroot: str | None) -> int:
     try:
-        report = engine.restore(open_host(sysroot), role)
+        host = open_host(sysroot)
+        # Programs and units are looked for there, and early in a boot the automounter would wait for the network.
+        if mounts.mount_of(host, "/usr/local").type == mounts.AUTOMOUNT:
+            host.avoided = ("/usr/local/",)
+        report = engine.restore(host, role)
     except (EpycError, OSError) as error:
         print(explain(error), file=sys.stderr)
         return 1
@@ -30,6 +35,6 @@ def _restore(role: str, sysroot: str | None) -> int:
         outcome = row.outcome
         if outcome.status != OK:
             print(f"{row.key}: {outcome.status}: {outcome.wanted if outcome.changed else outcome.detail}")
-    for warning in report.warnings:
+    for warning in report.warnings + report.left:
         print(warning, file=sys.stderr)
     return 1 if report.failures else 0

@@ -8,6 +8,10 @@ class EpycError(Exception):
     """A refusal or failure whose text names the cause and, where there is one, the way out."""
 
 
+class Rejected(EpycError):
+    """The host will not take a value, and trying again would not help. An original that it rejects is left."""
+
+
 class NotApplicable(Exception):
     """The host has no such thing to tune; the text says why."""
 

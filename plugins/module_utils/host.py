@@ -6,10 +6,13 @@ Paths are always written as the host sees them. `Sysroot` maps them under a dire
 
 from __future__ import annotations
 
+import copy
 import errno
 import fcntl
 import fnmatch
 import os
+import posixpath
+import re
 import shlex
 import stat
 import subprocess
@@ -17,13 +20,23 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, NoReturn
 
-from .errors import EpycError
+from .errors import EpycError, Rejected
 
 COMMAND_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _SCRATCH_SUFFIX = ".epyc-new~"
 LOCK_WAIT_SECONDS = 600
+# Every method that changes a host.
+WRITES = ("poke", "replace", "symlink", "remove", "discard_scratch", "mkdir", "rmdir", "run")
+_ENVIRONMENT = {
+    "PATH": ":".join(COMMAND_PATH),
+    "LC_ALL": "C",
+    "DEBIAN_FRONTEND": "noninteractive",
+    # On Ubuntu, needrestart would restart unrelated services after an installation.
+    "NEEDRESTART_SUSPEND": "1",
+}
 
 
 class Completed(NamedTuple):
@@ -45,6 +58,15 @@ class Host:
 
     def __init__(self) -> None:
         self.not_run: list[str] = []
+        # Folders that count as empty, because looking into them could wait for the network.
+        self.avoided: tuple[str, ...] = ()
+
+    def without_writes(self) -> Host:
+        """The same host for a dry pass: any attempt to change it raises."""
+        dry = copy.copy(self)
+        # Asking about an IRQ takes a write that changes nothing, so that question goes to the real host.
+        vars(dry).update({name: partial(_forbid, name) for name in WRITES}, is_fixed_irq=self.is_fixed_irq)
+        return dry
 
     def path(self, path: str, follow: bool = True) -> str:
         """Where this process finds `path`."""
@@ -105,7 +127,7 @@ class Host:
 
     def exists(self, path: str) -> bool:
         """Whether the name is taken, if only by a dangling symlink."""
-        return os.path.lexists(self.path(path, follow=False))
+        return not path.startswith(self.avoided) and os.path.lexists(self.path(path, follow=False))
 
     def is_dir(self, path: str) -> bool:
         return os.path.isdir(self.path(path))
@@ -129,6 +151,33 @@ class Host:
             return bool(os.statvfs(self.path(path)).f_flag & os.ST_RDONLY)
         except OSError:
             return False
+
+    def is_dangling(self, path: str) -> bool:
+        """Whether `path` is a link to nothing. A mask is not, though a sysroot may have no /dev/null."""
+        return self.readlink(path) is not None and self.resolve(path) != os.devnull and self.stat(path) is None
+
+    def require_regular(self, path: str) -> None:
+        """Refuse anything but a regular file, a link to one, or a free name."""
+        if not self.exists(path) or os.path.isfile(self.path(path)):
+            return
+        if self.resolve(path) == os.devnull:
+            raise Rejected(f"{path} is masked (a link to /dev/null); remove the mask, or the setting that needs it")
+        link = f"is a link to {self.readlink(path)}, which " if self.readlink(path) else ""
+        raise Rejected(f"{path} {link}is not a regular file; move it away, or remove the setting that needs it")
+
+    def require_changeable(self, path: str) -> None:
+        """Refuse where `path` could not be created, replaced or removed."""
+        folder = posixpath.dirname(path)
+        while folder != "/" and not self.exists(folder):
+            folder = posixpath.dirname(folder)
+        if not self.is_dir(folder):
+            raise Rejected(f"{path} cannot be written, because {folder} is not a directory; move that away")
+        # A capture may well lie on a read-only disk.
+        for place in filter(self.stat, (folder, path)) if self.runs_commands else ():
+            if self.is_read_only(place):
+                raise EpycError(f"{path} is on a read-only file system; mount it read-write, then run again")
+            if os.geteuid() == 0 and not os.access(self.path(place), os.W_OK):
+                raise EpycError(f"{place} is immutable; see `lsattr -d {place}`")
 
     def is_fixed_irq(self, path: str) -> bool:
         """Whether the kernel refuses every affinity for this IRQ.
@@ -178,7 +227,8 @@ class Host:
             os.close(descriptor)
 
     def replace(self, path: str, content: str | bytes, mode: int | None = None) -> None:
-        """Replace a file atomically and durably, through symlinks, keeping its owner, label and mode."""
+        """Replace a regular file atomically and durably, through symlinks, keeping its owner, label and mode."""
+        self.require_regular(path)
         data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
         target, old = self.path(self.resolve(path)), self.stat(path)
         scratch = _fresh_scratch(target)
@@ -239,16 +289,15 @@ class Host:
         return next((f"{folder}/{name}" for folder in COMMAND_PATH if self.exists(f"{folder}/{name}")), None)
 
     def python(self) -> str:
-        """An interpreter that units can name: outside any virtual environment, and unversioned if possible."""
-        running = os.path.realpath(sys.executable)
-        return "/usr/bin/python3" if os.path.realpath("/usr/bin/python3") == running else running
+        """An interpreter that units can name: the system's own if it is recent enough, else the running one."""
+        running, system = os.path.realpath(sys.executable), os.path.realpath("/usr/bin/python3")
+        return "/usr/bin/python3" if system == running or re.search(r"python3\.(9|\d\d)$", system) else running
 
     def query(self, argv: Sequence[str], timeout: float = 60, stdin: str = "") -> Completed | None:
         """Run a command that changes nothing. None means that it cannot be run here."""
         program = argv[0] if "/" in argv[0] else self.which(argv[0])
         if program is None or not self.exists(program):
             return None
-        environment = {**os.environ, "PATH": ":".join(COMMAND_PATH), "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive"}
         try:
             done = subprocess.run(
                 [program, *argv[1:]],
@@ -256,7 +305,7 @@ class Host:
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
-                env=environment,
+                env={**os.environ, **_ENVIRONMENT},
                 cwd="/",
                 timeout=timeout,
                 check=False,
@@ -280,6 +329,10 @@ class Host:
         """Report a command as not run."""
         if shlex.join(argv) not in self.not_run:
             self.not_run.append(shlex.join(argv))
+
+
+def _forbid(method: str, what: object, *_: object, **__: object) -> NoReturn:
+    raise RuntimeError(f"a dry pass tried to change the host ({method} {what}); this is a fault in ccx.epyc")
 
 
 def _fresh_scratch(target: str) -> str:

@@ -13,13 +13,13 @@ from .errors import EpycError
 from .host import Host
 
 
-def write(host: Host, path: str, outcomes: list[dict[str, Any]]) -> None:
+def write(host: Host, path: str, outcomes: list[dict[str, Any]], failed: bool) -> None:
     if not host.is_dir(posixpath.dirname(path)):
         raise EpycError(f"epyc_verify_textfile: {posixpath.dirname(path)} is not a directory on the host")
-    host.replace(path, render(outcomes, time.time()), 0o644)
+    host.replace(path, render(outcomes, time.time(), failed), 0o644)
 
 
-def render(outcomes: list[dict[str, Any]], now: float) -> str:
+def render(outcomes: list[dict[str, Any]], now: float, failed: bool = False) -> str:
     counts = Counter(outcome["status"] for outcome in outcomes)
     unwell = {
         f'{{role="{_escape(outcome["role"])}",item="{_escape(outcome["item"])}",status="{outcome["status"]}"}}': 1
@@ -30,6 +30,7 @@ def render(outcomes: list[dict[str, Any]], now: float) -> str:
     families = (
         ("items", "Planned items by their state at the last verify.", totals),
         ("item_state", "An item that has drifted or waits for a reboot.", unwell),
+        ("failed", "Whether the last verify could not compare the host with its plan.", {"": int(failed)}),
         ("timestamp_seconds", "When verify last ran.", {"": int(now)}),
     )
     lines = []

@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import Any
 
 from .change.engine import Report
-from .change.resource import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT
+from .change.resource import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome
 from .change.sweep import Row
 
 
@@ -28,6 +28,17 @@ def waiting(report: Report) -> dict[str, str]:
     return {name_of(row): row.outcome.detail for row in report.rows if row.outcome.status == PENDING_REBOOT}
 
 
+def refusal(outcome: dict[str, Any]) -> str:
+    """A failed outcome as a message, which names the item once."""
+    item, detail = outcome["item"], outcome["detail"]
+    return str(detail if detail.startswith(item) else f"{item}: {detail}")
+
+
+def unchecked(cause: str) -> dict[str, Any]:
+    """The outcome of a `verify` that could not compare the host with its plan."""
+    return _outcome(Row("plan", "plan", [], Outcome(DRIFT, detail=cause)))
+
+
 def name_of(row: Row) -> str:
     kind, _, name = row.key.partition(":")
     return row.outcome.label or (name if name.startswith("/") else f"{kind} {name}".strip())
@@ -46,6 +57,7 @@ def _outcome(row: Row) -> dict[str, Any]:
         "wanted": outcome.wanted,
         "found": outcome.found,
         "detail": outcome.detail if explains else "",
+        "code": outcome.code,
     }
 
 

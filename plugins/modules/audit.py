@@ -53,18 +53,13 @@ path:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.audit.readings import read_for_audit
-from ..module_utils.errors import EpycError, explain
-from ..module_utils.sysroot import open_host
+from ..module_utils.entry import answer
 
 
 def main() -> None:
     """The host's side of the action of this name, which passes `epyc_sysroot`."""
     module = AnsibleModule({"sysroot": {"type": "path", "default": "/"}}, supports_check_mode=True)
-    try:
-        result = read_for_audit(open_host(module.params["sysroot"]))
-    except (EpycError, OSError) as error:
-        module.fail_json(msg=explain(error))
-    module.exit_json(changed=False, **result)
+    answer(module, read_for_audit)
 
 
 if __name__ == "__main__":

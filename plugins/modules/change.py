@@ -29,6 +29,13 @@ options:
     description: Only report how each item stands.
     type: bool
     default: false
+  in_turn:
+    description: Only say what each role's request would do, if they were applied one after the other.
+    type: bool
+    default: false
+  refusal:
+    description: With O(verify), why there is no plan to compare with.
+    type: str
   textfile:
     description: With O(verify), a file for node_exporter.
     type: str
@@ -57,9 +64,8 @@ not_run:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import EpycError, explain
+from ..module_utils.entry import answer
 from ..module_utils.service import change
-from ..module_utils.sysroot import open_host
 
 
 def main() -> None:
@@ -68,18 +74,14 @@ def main() -> None:
             "request": {"type": "dict"},
             "boot_id": {"type": "str"},
             "verify": {"type": "bool", "default": False},
+            "in_turn": {"type": "bool", "default": False},
+            "refusal": {"type": "str"},
             "textfile": {"type": "str"},
             "sysroot": {"type": "path", "default": "/"},
         },
         supports_check_mode=True,
     )
-    try:
-        result = change(open_host(module.params["sysroot"]), module.params, module.check_mode, module._diff)
-    except (EpycError, OSError) as error:
-        module.fail_json(msg=explain(error))
-    if result.pop("failed", False):
-        module.fail_json(**result)
-    module.exit_json(**result)
+    answer(module, lambda host: change(host, module.params, module.check_mode, module._diff))
 
 
 if __name__ == "__main__":

@@ -50,8 +50,7 @@ import signal
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.benchmark.measure import serve
-from ..module_utils.errors import EpycError, explain
-from ..module_utils.sysroot import open_host
+from ..module_utils.entry import answer
 
 
 def main() -> None:
@@ -66,11 +65,7 @@ def main() -> None:
     # As an exception, so that the running program is ended and the scratch directory removed.
     for ending in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
-    try:
-        result = serve(open_host(module.params["sysroot"]), module.params, module.check_mode)
-    except (EpycError, OSError) as error:
-        module.fail_json(msg=explain(error))
-    module.exit_json(changed=False, **result)
+    answer(module, lambda host: serve(host, module.params, module.check_mode))
 
 
 if __name__ == "__main__":

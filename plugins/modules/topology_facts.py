@@ -87,18 +87,13 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import EpycError, explain
+from ..module_utils.entry import answer
 from ..module_utils.state.snapshot import read_facts
-from ..module_utils.sysroot import open_host
 
 
 def main() -> None:
     module = AnsibleModule({"sysroot": {"type": "path", "default": "/"}}, supports_check_mode=True)
-    try:
-        facts = read_facts(open_host(module.params["sysroot"]))
-    except (EpycError, OSError) as error:
-        module.fail_json(msg=explain(error))
-    module.exit_json(changed=False, ansible_facts={"epyc": facts})
+    answer(module, lambda host: {"ansible_facts": {"epyc": read_facts(host)}})
 
 
 if __name__ == "__main__":

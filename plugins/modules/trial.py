@@ -61,8 +61,7 @@ armed:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.boot.trial.steps import STEPS, take
-from ..module_utils.errors import EpycError, explain
-from ..module_utils.sysroot import open_host
+from ..module_utils.entry import answer
 
 
 def main() -> None:
@@ -79,11 +78,7 @@ def main() -> None:
     )
     if module.check_mode and module.params["step"] != "inspect":
         module.exit_json(skipped=True, msg="check mode")
-    try:
-        result = take(open_host(module.params["sysroot"]), module.params)
-    except (EpycError, OSError) as error:
-        module.fail_json(msg=explain(error))
-    module.exit_json(**result)
+    answer(module, lambda host: take(host, module.params))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -31,12 +31,18 @@ class EpycAction(ActionBase):
         self._discovered: dict[str, Any] = {}
         args = self.validate_argument_spec(self.ARGUMENTS)[1]
         try:
-            settings = Settings(self.task_vars, self._expand, self.SETTINGS)
-            stamp = f"{self.play_id} {settings['sysroot']}"
+            settings = self.read_settings(self.SETTINGS)
+            for warning in settings.warnings:
+                # Without the host's name, Ansible shows it once.
+                self._display.warning(warning)
+            self._require_chosen_host(settings)
+            stamp = f"{self.play_id} {settings['sysroot']}{' check' if self._task.check_mode else ''}"
             known = self.task_vars.get("ansible_facts", {}).get("epyc")
-            # Facts from a cache or an earlier play may be older than a change in the BIOS.
-            facts = _plain(known) if isinstance(known, Mapping) and known.get("stamp") == stamp else None
-            target = Target(settings, self._call, facts, self._task.check_mode)
+            # Facts from a cache or an earlier play are never used.
+            earlier = plain(known) if isinstance(known, Mapping) and known.get("stamp") == stamp else None
+            target = Target(settings, self._call, earlier if self.trusts_facts else None, self._task.check_mode)
+            if earlier and self._task.check_mode:
+                target.predicted = earlier["state"]["pending"]
             result.update(self.act(target, args))
         except (EpycError, OSError) as error:
             return {**result, "failed": True, "msg": explain(error)}
@@ -44,9 +50,21 @@ class EpycAction(ActionBase):
             self._remove_tmp_path(self._connection._shell.tmpdir)
         for notice in result.pop("notices", []):
             self._display.warning(f"{self.host_name}: {notice}")
-        if target.known_facts and target.known_facts != (known if facts else None):
+        if result.get("failed"):
+            return result
+        if target.known_facts and {**target.known_facts, "stamp": stamp} != known:
             self._discovered["epyc"] = {**target.known_facts, "stamp": stamp}
-        return {**result, "ansible_facts": {**result.get("ansible_facts", {}), **self._discovered}}
+        return {**result, "ansible_facts": self._discovered}
+
+    def read_settings(self, only: Sequence[str] | None = None, **overrides: object) -> Settings:
+        return Settings(
+            {**self.task_vars, **overrides}, self._expand, only, self._task.get_variable_manager().extra_vars
+        )
+
+    @property
+    def trusts_facts(self) -> bool:
+        """Whether the play's facts are still true. Anyone's task can define a guest or start a job in between."""
+        return False
 
     @property
     def host_name(self) -> str:
@@ -58,11 +76,19 @@ class EpycAction(ActionBase):
 
     @property
     def in_site(self) -> bool:
-        return bool(self.task_vars.get("__epyc_site"))
+        return self.task_vars.get("__epyc_playbook") == "site"
 
     def report_dir(self, settings: Settings) -> Path:
         """Resolved here, where the working directory is still the user's."""
         return Path(os.path.expanduser(settings["report_dir"])).absolute()
+
+    def _require_chosen_host(self, settings: Settings) -> None:
+        """Ansible picks a play's hosts before it reads the inventory's variables, so there `epyc_hosts` picks none."""
+        if "__epyc_playbook" not in self.task_vars or not settings.is_explicit("hosts"):
+            return
+        chosen = self._task.get_variable_manager()._inventory.get_hosts(settings["hosts"], ignore_restrictions=True)
+        if not any(host.name == self.host_name for host in chosen):
+            raise EpycError("epyc_hosts leaves this host out, but has no effect in the inventory; give it with -e")
 
     def _call(self, module: str, args: dict[str, Any]) -> Result:
         if self._connection.transport.endswith("local") and args.get("sysroot"):
@@ -78,19 +104,19 @@ class EpycAction(ActionBase):
             {name: value for name, value in result.get("ansible_facts", {}).items() if name != "epyc"}
         )
         if "ansible_facts" in result:
-            result["ansible_facts"] = _plain(result["ansible_facts"])
+            result["ansible_facts"] = plain(result["ansible_facts"])
         return result
 
     def _expand(self, value: object) -> Any:
         try:
-            return _plain(self._templar.template(value), omit=self.task_vars.get("omit"))
+            return plain(self._templar.template(value), omit=self.task_vars.get("omit"))
         except AnsibleError as error:
             if type(error).__name__ == "AnsibleValueOmittedError":
                 return None
             raise EpycError(str(error)) from None
 
 
-def _plain(value: Any, omit: object = None) -> Any:
+def plain(value: Any, omit: object = None) -> Any:
     """Without Ansible's subclasses of the built-in types. Before 2.19, `omit` is a string to look out for."""
 
     def convert(other: Any) -> Any:

@@ -3,8 +3,8 @@
 
 from __future__ import annotations
 
-from ..module_utils.change.engine import RoleRequest, Wanted
 from ..module_utils.change.record import Item
+from ..module_utils.change.request import RoleRequest, Wanted
 from ..module_utils.cpuset import to_list
 from .planning.planner import Planner, Subject
 from .planning.roles import plan_role
@@ -13,7 +13,10 @@ from .settings.setting import Keyword
 
 
 def role_request(planner: Planner, role: str) -> RoleRequest:
+    """It asks nothing of what is refused. Call `planner.require_no_refusal` before applying it."""
     plan = plan_role(planner, role)
+    if plan is None:
+        return RoleRequest(wanted={}, absent=[], prune=False)
     return RoleRequest(
         wanted={
             name: Wanted(items=list(map(_rendered, subject.items)), per_layout=subject.per_layout, memo=subject.memo)

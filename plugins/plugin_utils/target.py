@@ -1,19 +1,20 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""One host as the controller sees it: read once, then plan, apply, verify or revert."""
+"""One host as the controller sees it: read, then plan, apply, verify or revert."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ..module_utils.boot import pages
-from ..module_utils.change.engine import Request, RoleRequest
+from ..module_utils.change.request import Request, RoleRequest
 from ..module_utils.errors import EpycError
 from ..module_utils.state.model import Facts
 from .planning.neighbours import blame
 from .planning.planner import Planner
 from .planning.roles import PLANNERS
+from .reboot import rules
 from .request import role_request
 from .settings.resolve import Settings
 
@@ -28,6 +29,8 @@ class Target:
         self.known_facts = facts
         self.check_mode = check_mode
         self._call = call
+        # In check mode, what earlier roles would have left waiting for a reboot: the host knows nothing of it.
+        self.predicted: dict[str, str] | None = None
 
     def call(self, module: str, **args: Any) -> Result:
         return self._call(module, {**args, "sysroot": self.settings["sysroot"]})
@@ -45,28 +48,45 @@ class Target:
             result = self.call("change")
             if result.get("failed"):
                 raise EpycError(result.get("msg", "the host's layout could not be read"))
-            self.known_facts = result["ansible_facts"]["epyc"]
+            self.known_facts = cast(Facts, result["ansible_facts"]["epyc"])
+            if self.predicted is not None:
+                self.known_facts["state"]["pending"] = self.predicted
         return self.known_facts
 
     def planner(self, whole_host: bool) -> Planner:
         return Planner(self.facts(), self.settings, whole_host)
 
+    def request(self, planner: Planner, role: str, on_trial: bool) -> RoleRequest | None:
+        """None where the role has nothing to apply and nothing to undo."""
+        request = role_request(planner, role)
+        # The controller gets no trial boot, so its line must not wait for one.
+        request["on_trial"] = on_trial and not rules.is_controller(planner.facts["state"])
+        return request if request["wanted"] or self._may_undo(role, request) else None
+
     def tune(self, role: str, whole_host: bool = False, on_trial: bool = False) -> Result:
         if role not in PLANNERS:
             raise EpycError(f"role is {role!r}, which is none of {', '.join(PLANNERS)}")
-        request = {role: role_request(self.planner(whole_host), role)}
-        request[role]["on_trial"] = on_trial
-        if not request[role]["wanted"] and not self._may_undo(role, request[role]):
+        planner = self.planner(whole_host)
+        request = self.request(planner, role, on_trial)
+        planner.require_no_refusal()
+        if request is None:
             return {"changed": False, "outcomes": []}
-        result = self.call("change", request=request, boot_id=self.facts()["state"]["boot_id"])
+        result = self.call("change", request={role: request}, boot_id=self.facts()["state"]["boot_id"])
         if result.get("rebooted_since"):
             self.known_facts = None
             return self.tune(role, whole_host, on_trial)
         return self._absorb(result)
 
+    def take_over(self, checked: Result) -> Result:
+        """A role's result from the check of the whole host, in place of a call of its own."""
+        result = dict(checked)
+        pending = {**self.facts()["state"]["pending"], **result.pop("waiting", {})}
+        return self._absorb({**result, "summary": {"pending": pending}})
+
     def verify(self, metrics: bool = True) -> Result:
         planner = self.planner(whole_host=True)
         request = {role: {**role_request(planner, role), "prune": False} for role in PLANNERS}
+        planner.require_no_refusal()
         boot_id, textfile = self.facts()["state"]["boot_id"], self.settings["verify_textfile"] if metrics else None
         result = self.call("change", request=request, boot_id=boot_id, verify=True, textfile=textfile)
         if result.get("rebooted_since"):
@@ -74,6 +94,10 @@ class Target:
             return self.verify(metrics)
         blame(result.get("outcomes", []), self.facts()["state"]["neighbours"])
         return result
+
+    def verify_without_plan(self, refusal: str) -> Result:
+        """Check the host against its record alone. The result, and the metrics, say that verify failed."""
+        return self.call("change", request={}, verify=True, textfile=self.settings["verify_textfile"], refusal=refusal)
 
     def revert(self, roles: Sequence[str]) -> Result:
         """It reads no facts and plans nothing: the host's record is all that it needs."""

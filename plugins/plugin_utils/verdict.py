@@ -18,6 +18,12 @@ class Verdict:
     state: str
     counts: dict[str, int]
     lines: list[str]
+    outcomes: list[dict[str, Any]]
+
+    @property
+    def section(self) -> dict[str, Any]:
+        """As HOST.json has it."""
+        return {"state": self.state, "counts": self.counts, "items": self.outcomes}
 
     def fails(self, on_pending: bool) -> bool:
         return self.state == DRIFT or (on_pending and self.state == PENDING_REBOOT)
@@ -30,4 +36,4 @@ def judge(outcomes: list[dict[str, Any]]) -> Verdict:
         describe_outcome(outcome) for status in _WORST_FIRST[:-1] for outcome in outcomes if outcome["status"] == status
     ]
     state = next((status for status in (DRIFT, PENDING_REBOOT) if seen[status]), OK)
-    return Verdict(state, {status: seen[status] for status in _WORST_FIRST}, [totals, *lines])
+    return Verdict(state, {status: seen[status] for status in _WORST_FIRST}, [totals, *lines], outcomes)

@@ -13,6 +13,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import rea
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.planner import Planner
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import PLANNERS, whole_plan
+from ansible_collections.ccx.epyc.plugins.plugin_utils.preflight import check_host
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.resolve import Settings
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import HOST_ROLES
 from ansible_collections.ccx.epyc.plugins.plugin_utils.target import Target
@@ -89,8 +90,19 @@ class Site:
 
     def site(self, check=False, **values):
         target = self.target(check, **values)
-        whole_plan(target.planner(whole_host=True))
-        return Run([_passed(target.tune(role, whole_host=True)) for role in PLANNERS], target)
+        known = self._checked(target).results
+        results = (target.take_over(known[role]) if role in known else target.tune(role, True) for role in PLANNERS)
+        return Run(list(map(_passed, results)), target)
+
+    def check_host(self, **values):
+        """As the playbook `plan`, which also tries the plan on the host."""
+        return self._checked(self.target(**values))
+
+    def _checked(self, target):
+        checked = check_host(target)
+        if checked.refusals or checked.denied:
+            raise EpycError("\n".join(checked.refusals + checked.denied))
+        return checked
 
     def role(self, role, check=False, **values):
         target = self.target(check, **values)

@@ -78,7 +78,7 @@ def test_the_kernel_tells_a_managed_irq_without_moving_any(guest, handler, fixed
     path = guest.run(f"dirname /proc/irq/*/{handler}") + "/smp_affinity_list"
     before = guest.run(f"cat {path}")
     code = f"from epyc.host import Host; print(Host().is_fixed_irq('{path}'))"
-    assert guest.run("PYTHONPATH=/usr/local/lib/epyc/epyc.pyz python3", stdin=code) == fixed
+    assert guest.run("PYTHONPATH=/var/lib/epyc/epyc.pyz python3", stdin=code) == fixed
     assert guest.run(f"cat {path}") == before
 
 

@@ -1,48 +1,31 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Apply, verify and restore at boot. Revert is applying nothing, with `prune`."""
+"""Check, apply, verify and restore at boot. Revert is applying nothing, with `prune`."""
 
 from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from functools import cache, partial
 
-from .. import cpuset
 from ..host import Host
-from .layout import fingerprint
-from .record import Item, Record, Subject, is_stale, key_of
-from .resource import DRIFT, FAILED, Outcome
+from ..resources.registry import resource_class
+from .layout import Fingerprint, fingerprint
+from .record import PATH, Item, Record, Subject, key_of
+from .request import Request, merge
+from .resource import DRIFT, FAILED, OK, Outcome
 from .run import Mode, Run
-from .sweep import Row, claims, resources, sweep
-
-
-class Wanted(TypedDict):
-    items: list[Item]
-    # Whether the items hold CPU or node numbers.
-    per_layout: bool
-    memo: Any
-
-
-class RoleRequest(TypedDict, total=False):
-    wanted: dict[str, Wanted]
-    # Subjects to undo.
-    absent: list[str]
-    # Whether to undo every other recorded subject too, but for the unmanaged ones.
-    prune: bool
-    unmanaged: list[str]
-    # CPUs that the planned command line takes away, as `nosmt` does.
-    going_offline: str
-    # Whether a reboot will follow, so that a new command line can wait for its trial.
-    on_trial: bool
-
-
-Request = dict[str, RoleRequest]
+from .sweep import Row, resources, sweep
 
 
 @dataclass
 class Report:
     rows: list[Row]
     warnings: list[str] = field(default_factory=list)
+    # What was to be undone and stays, and why.
+    left: list[str] = field(default_factory=list)
+    not_run: list[str] = field(default_factory=list)
+    # After a dry pass: whether both the host and its record are already as wanted.
+    is_settled: bool = False
 
     @property
     def changed(self) -> bool:
@@ -55,20 +38,49 @@ class Report:
 
 def check(host: Host, request: Request) -> Report:
     """What `apply` would do."""
-    return _dry_pass(host, request)[0]
+    run = Run.start(host, Mode.CHECK)
+    report = Report(sweep(run, merge(run, request, partial(fingerprint, host))), run.warnings, run.left)
+    report.is_settled = not (report.changed or report.failures or run.record.todo) and run.record.is_saved()
+    return report
+
+
+def check_in_turn(host: Host, request: Request) -> dict[str, Report]:
+    """What applying each role's request after the other would do, as `site` does."""
+    record = Run.start(host, Mode.CHECK).record
+    layout = cache(partial(fingerprint, host))
+    reports: dict[str, Report] = {}
+    earlier: list[Row] = []
+    for role, asked in request.items():
+        run, before = Run(host, record, Mode.CHECK), record.text()
+        report = reports[role] = Report(sweep(run, merge(run, {role: asked}, layout)), run.warnings, run.left)
+        report.not_run = host.not_run[:]
+        host.not_run.clear()
+        # What several roles share, such as the boot program, is changed by the first of them.
+        for row in report.rows:
+            if row.outcome.changed and any((row.key, row.outcome) == (done.key, done.outcome) for done in earlier):
+                row.outcome.status, row.outcome.changed = OK, False
+        is_certain = not any(resource_class(row.key.partition(":")[0]).affects_others for row in earlier)
+        report.is_settled = is_certain and not (report.changed or report.failures or record.todo)
+        report.is_settled &= record.text() == before
+        earlier += [row for row in report.rows if row.outcome.changed]
+    if not all(report.is_settled for report in reports.values()):
+        host.require_changeable(PATH)
+    return reports
 
 
 def apply(host: Host, request: Request) -> Report:
-    """Nothing is written unless a dry pass over the whole request has raised no refusal."""
+    """Nothing is written unless a dry pass has raised no refusal; but a request that only undoes does all it can."""
+    only_undoes = not any(asked.get("wanted") for asked in request.values())
     with host.locked():
-        report, is_settled = _dry_pass(host, request)
-        if is_settled:
+        report = check(host, request)
+        if report.is_settled:
             return report
-        if report.failures:
+        if report.failures and not only_undoes:
             return Report(report.failures)
-        run = Run(host, Record(host), Mode.APPLY)
+        run = Run.start(host, Mode.APPLY)
         before = copy.deepcopy(run.record.wanted)
-        report = Report(sweep(run, _merge(run, request)), run.warnings)
+        rows = sweep(run, merge(run, request, partial(fingerprint, host)), keep_going=only_undoes)
+        report = Report(rows, run.warnings, run.left)
         for row in report.failures:
             _withdraw(run.record, before, row)
         try:
@@ -82,10 +94,11 @@ def apply(host: Host, request: Request) -> Report:
 
 def verify(host: Host, request: Request) -> Report:
     """Check what is planned and whatever else is recorded, but for unmanaged subjects."""
-    run = Run(host, Record(host), Mode.VERIFY)
+    run, layout = Run.start(host, Mode.VERIFY), cache(partial(fingerprint, host))
     recorded = copy.deepcopy(run.record.wanted)
-    stale = _stale_subjects(host, recorded)
-    keys = _merge(run, request)
+    now = layout(frozenset())
+    stale = _stale_subjects(now, recorded)
+    keys = merge(run, request, layout)
     for role, subjects in run.record.wanted.items():
         for name, subject in subjects.items():
             if name not in request.get(role, {}).get("unmanaged", []):
@@ -97,8 +110,8 @@ def verify(host: Host, request: Request) -> Report:
         if row.outcome.changed or row.outcome.status == FAILED:
             row.outcome.status = DRIFT
     for role, names in stale.items():
-        cause = "the layout changed since tuning (BIOS NPS or SMT, or CPUs taken offline); run site again"
-        outcome = Outcome(DRIFT, recorded[role][names[0]]["layouts"][-1], fingerprint(host), cause)
+        cause = "the layout changed since tuning (NPS, SMT, another processor, or CPUs offline); run site again"
+        outcome = Outcome(DRIFT, recorded[role][names[0]]["layouts"][-1], now.nodes, cause)
         rows.insert(0, Row("layout", role, names, outcome))
     return Report(rows, run.warnings)
 
@@ -106,8 +119,8 @@ def verify(host: Host, request: Request) -> Report:
 def restore(host: Host, role: str) -> Report:
     """Put a role's live values back in force from the record, but for those planned for another layout."""
     with host.locked():
-        run = Run(host, Record(host), Mode.BOOT)
-        stale = _stale_subjects(host, run.record.wanted).get(role, [])
+        run = Run.start(host, Mode.BOOT)
+        stale = _stale_subjects(fingerprint(host), run.record.wanted).get(role, [])
         subjects = run.record.wanted.get(role, {})
         keys = {key_of(item): role for subject in subjects.values() for item in subject["items"]}
         if not keys:
@@ -119,50 +132,11 @@ def restore(host: Host, role: str) -> Report:
         rows = sweep(run, {key: role for key in keys if every[key].at_boot and key not in outdated})
         run.save()
         warnings = [f"{name} was planned for another layout and is not applied; run site again" for name in stale]
-        return Report(rows, warnings + run.warnings)
+        return Report(rows, warnings + run.warnings, run.left)
 
 
-def _dry_pass(host: Host, request: Request) -> tuple[Report, bool]:
-    """The report, and whether both the host and its record are already as wanted."""
-    run = Run(host, Record(host), Mode.CHECK)
-    report = Report(sweep(run, _merge(run, request)), run.warnings)
-    return report, not (report.changed or report.failures or run.record.todo) and run.record.is_saved()
-
-
-def _merge(run: Run, request: Request) -> dict[str, str]:
-    """Enter the request into the record, and give the keys of the resources to visit, each with its role."""
-    keys: dict[str, str] = {}
-    run.on_trial = any(asked.get("on_trial") for asked in request.values())
-    for role, asked in request.items():
-        subjects = run.record.wanted.setdefault(role, {})
-        wanted = asked.get("wanted", {})
-        leaving = subjects.keys() - set(asked.get("unmanaged", [])) if asked.get("prune") else asked.get("absent", [])
-        for name in [name for name in subjects if name in leaving or name in wanted]:
-            keys.update((key_of(item), role) for item in subjects[name]["items"])
-            if name not in wanted:
-                del subjects[name]
-        layouts = _layouts(run.host, asked) if any(new["per_layout"] for new in wanted.values()) else []
-        for name, new in wanted.items():
-            subjects[name] = Subject(items=new["items"], layouts=layouts if new["per_layout"] else [], memo=new["memo"])
-            for item in new["items"]:
-                # Moved to the end, so that the order is the request's.
-                keys.pop(key_of(item), None)
-                keys[key_of(item)] = role
-    in_use = claims(run.record)
-    unfinished = {key: ledger["role"] for key, ledger in run.record.ledgers.items() if key not in in_use}
-    return {**{key: role for key, role in unfinished.items() if role in request}, **keys}
-
-
-def _layouts(host: Host, asked: RoleRequest) -> list[str]:
-    return list(dict.fromkeys([fingerprint(host), fingerprint(host, cpuset.parse(asked.get("going_offline", "")))]))
-
-
-def _stale_subjects(host: Host, wanted: dict[str, dict[str, Subject]]) -> dict[str, list[str]]:
-    now = fingerprint(host)
-    stale = {
-        role: [name for name, subject in subjects.items() if is_stale(subject, now)]
-        for role, subjects in wanted.items()
-    }
+def _stale_subjects(now: Fingerprint, wanted: dict[str, dict[str, Subject]]) -> dict[str, list[str]]:
+    stale = {role: [name for name in subjects if now.outdates(subjects[name])] for role, subjects in wanted.items()}
     return {role: names for role, names in stale.items() if names}
 
 

@@ -21,7 +21,12 @@ Item = dict[str, Any]
 Ledger = dict[str, Any]
 
 
-class Subject(TypedDict):
+class _SinceRelease1(TypedDict, total=False):
+    # For each of `layouts`, a checksum of its cores and CCXs. Release 1.0.0 stored none.
+    cores: list[str]
+
+
+class Subject(_SinceRelease1):
     """What one setting comes to on one host. It is replaced or undone as a whole."""
 
     items: list[Item]
@@ -33,11 +38,6 @@ class Subject(TypedDict):
 
 def key_of(item: Item) -> str:
     return f"{item['kind']}:{item['name']}"
-
-
-def is_stale(subject: Subject, layout: str) -> bool:
-    """Whether it was planned for other layouts than this one."""
-    return bool(subject["layouts"]) and layout not in subject["layouts"]
 
 
 class Record:
@@ -56,11 +56,11 @@ class Record:
         return not (any(self.wanted.values()) or self.ledgers or self.todo)
 
     def is_saved(self) -> bool:
-        return not self._host.exists(FOLDER) if self.is_empty() else self._text() == self._stored
+        return not self._host.exists(FOLDER) if self.is_empty() else self.text() == self._stored
 
     def save(self) -> None:
         missing = self._note_missing(FOLDER)
-        text = self._text()
+        text = self.text()
         if text != self._stored:
             for folder in missing:
                 self._host.mkdir(folder)
@@ -95,7 +95,7 @@ class Record:
         self.directories = sorted({*self.directories, *missing})
         return missing
 
-    def _text(self) -> str:
+    def text(self) -> str:
         data = {
             "format": FORMAT,
             "wanted": {role: subjects for role, subjects in self.wanted.items() if subjects},
@@ -129,7 +129,7 @@ def _parse(text: str) -> dict[str, Any]:
 def _damaged(cause: str) -> EpycError:
     return EpycError(
         f"{PATH} is damaged ({cause}). It is left as it is: restore it from a backup, "
-        "or move it away to start afresh without the original values."
+        "or move it away and run site, which recognises our own files but not the other original values."
     )
 
 
@@ -154,6 +154,7 @@ def _is_subject(value: object) -> bool:
         isinstance(value, dict)
         and _list_of(value.get("items"), _is_item)
         and _list_of(value.get("layouts"), _is_text)
+        and _list_of(value.get("cores", []), _is_text)
         and "memo" in value
     )
 

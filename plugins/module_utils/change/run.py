@@ -22,16 +22,28 @@ class Mode(Enum):
     # From our units, at boot or hotplug: live values only.
     BOOT = "boot"
 
+    @property
+    def is_dry(self) -> bool:
+        return self in (Mode.CHECK, Mode.VERIFY)
+
 
 class Run:
     def __init__(self, host: Host, record: Record, mode: Mode) -> None:
-        self.host = host
+        self.dry = mode.is_dry
+        self.host = host.without_writes() if self.dry else host
         self.record = record
         self.mode = mode
-        self.dry = mode in (Mode.CHECK, Mode.VERIFY)
         self.warnings: list[str] = []
+        # What was to be undone and stays for good, and why.
+        self.left: list[str] = []
+        # The keys of the resources that have failed so far.
+        self.failed: set[str] = set()
         # Whether a new command line is to wait for its trial boot, rather than become the default now.
         self.on_trial = False
+
+    @classmethod
+    def start(cls, host: Host, mode: Mode) -> Run:
+        return cls(host, Record(host.without_writes() if mode.is_dry else host), mode)
 
     def save(self) -> None:
         """Make the ledgers durable. Call it before the write that they describe."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..errors import EpycError, NotApplicable, explain
 from ..resources.registry import resource_class
 from .record import Item, Record, key_of
-from .resource import FAILED, NOT_APPLICABLE, Outcome, Resource
+from .resource import DENIED, FAILED, NOT_APPLICABLE, Outcome, Resource
 from .run import DAEMON_RELOAD, Mode, Run
 
 
@@ -50,8 +50,11 @@ def resources(run: Run, keys: dict[str, str]) -> dict[str, Resource]:
     return found
 
 
-def sweep(run: Run, keys: dict[str, str]) -> list[Row]:
-    """Undo what nobody wants, last stage first, then apply the rest. Applying stops at the first failure."""
+def sweep(run: Run, keys: dict[str, str], keep_going: bool = False) -> list[Row]:
+    """Undo what nobody wants, last stage first, then apply the rest.
+
+    What cannot be undone keeps its ledger for the next run, and stops nothing. Applying stops at its first failure.
+    """
     claimed = claims(run.record)
     every = resources(run, keys)
     undone = [key for key in reversed(every) if key not in claimed]
@@ -65,7 +68,8 @@ def sweep(run: Run, keys: dict[str, str]) -> list[Row]:
             outcomes = _converge(every[key])
             rows += [Row(key, keys[key], subjects, outcome) for outcome in outcomes]
             if any(outcome.status == FAILED for outcome in outcomes):
-                if run.mode is Mode.APPLY:
+                run.failed.add(key)
+                if run.mode is Mode.APPLY and key in claimed and not keep_going:
                     return rows
             elif key not in claimed:
                 del run.record.ledgers[key]
@@ -78,9 +82,11 @@ def _converge(resource: Resource) -> Iterable[Outcome]:
     try:
         return resource.converge()
     except NotApplicable as reason:
+        if not resource.items:
+            resource.run.left.append(str(reason))
         return [Outcome(NOT_APPLICABLE, detail=str(reason))]
     except (EpycError, OSError) as error:
-        return [Outcome(FAILED, detail=explain(error))]
+        return [Outcome(FAILED, detail=explain(error), code=DENIED if isinstance(error, PermissionError) else "")]
 
 
 def _run_queued(run: Run) -> None:

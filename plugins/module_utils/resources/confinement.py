@@ -14,11 +14,12 @@ from contextlib import suppress
 from typing import Any
 
 from .. import cgroups, cpuset, systemd
-from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, Cells, Outcome, Stage
+from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, Outcome, Stage
 from ..change.run import DAEMON_RELOAD, Mode
 from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..state.power import CPU
+from .file import OwnFiles, text_of
 
 CPUSET = "AllowedCPUs"
 AFFINITY = "CPUAffinity"
@@ -35,7 +36,7 @@ def stand_down_drop_in(unit: str) -> str:
     return f"/run/systemd/system/{unit}.d/61-epyc-stand-down.conf"
 
 
-class Confinement(Cells):
+class Confinement(OwnFiles):
     stage = Stage.UNITS
     cause = "the drop-in was edited or removed, or the service is new"
 
@@ -43,18 +44,13 @@ class Confinement(Cells):
         item = self.items[-1]
         cells: dict[str, Any] = {}
         for unit in self._units():
-            cells[drop_in(unit)] = _text(unit, item["directive"], item["cpus"])
+            cells[drop_in(unit)] = _file(unit, item["directive"], item["cpus"])
             cells[stand_down_drop_in(unit)] = None
         return cells
 
-    def read(self, cell: str) -> str | None:
-        return self.host.read(cell)
-
-    def write(self, cell: str, value: str | None) -> None:
-        if value is None:
-            self.host.remove(cell)
-        else:
-            self.run.write_file(cell, value, 0o644)
+    def restored(self, cell: str, original: Any) -> Any:
+        # Release 1.0.0 recorded a drop-in's text alone.
+        return super().restored(cell, {"content": original, "mode": 0o644} if isinstance(original, str) else original)
 
     def before_writing(self) -> None:
         self.run.later(DAEMON_RELOAD)
@@ -69,6 +65,9 @@ class Confinement(Cells):
         if self.items:
             self.ledger.update(units=[*units, *leaving], directive=self.items[-1]["directive"])
         outcomes = super().converge()
+        if leaving and not self.run.dry and self.ledger["directive"] == CPUSET:
+            # An administrator's own list, which ours overrode, is in force again.
+            self._apply_lists(leaving)
         self.ledger["units"] = units
         if not self.items:
             return outcomes
@@ -78,7 +77,7 @@ class Confinement(Cells):
         """systemd has read the stale drop-ins before any unit of ours can run, so they are overridden."""
         directive = self.items[-1]["directive"]
         for unit in self._units():
-            self.write(stand_down_drop_in(unit), _text(unit, directive, cpuset.to_list(self._every_cpu())))
+            self.write(stand_down_drop_in(unit), _file(unit, directive, cpuset.to_list(self._every_cpu())))
             self._widen(unit, directive)
         self.run.command(DAEMON_RELOAD)
 
@@ -86,13 +85,14 @@ class Confinement(Cells):
         outcome = super().outcome(wanted, found, changes)
         if changes:
             before, after = (
-                "".join(f"# {cell}\n{side[cell]}" for cell in changes if side[cell]) for side in (found, changes)
+                "".join(f"# {cell}\n{text_of(side[cell])}" for cell in changes if side[cell])
+                for side in (found, changes)
             )
             outcome.diff = (before, after)
         return outcome
 
     def show(self, values: dict[str, Any]) -> str:
-        held = {cell: re.findall(rf"(?:{CPUSET}|{AFFINITY})=(.+)", text or "") for cell, text in values.items()}
+        held = {cell: re.findall(rf"(?:{CPUSET}|{AFFINITY})=(.+)", text_of(value)) for cell, value in values.items()}
         units = [posixpath.basename(posixpath.dirname(cell))[:-2] for cell, lists in held.items() if lists]
         cpus = " or ".join(dict.fromkeys(lists[-1] for lists in held.values() if lists))
         return f"{', '.join(units)} on {cpus}" if units else "not confined"
@@ -157,9 +157,26 @@ class Confinement(Cells):
             for unit in units:
                 self._move_processes(unit, item["cpus"])
         else:
-            self.run.command(DAEMON_RELOAD)
-            with suppress(ValueError):
-                self.run.record.todo.remove(DAEMON_RELOAD)
+            self._apply_lists(units)
+
+    def _apply_lists(self, units: list[str]) -> None:
+        """Give running units the AllowedCPUs= of their files, which systemd 257 does not do at a reload."""
+        self.run.command(DAEMON_RELOAD)
+        with suppress(ValueError):
+            self.run.record.todo.remove(DAEMON_RELOAD)
+        for unit in units:
+            folder = cgroups.folder_of(self.host, unit)
+            listed = folder and systemd.show(self.host, unit, CPUSET).get(CPUSET)
+            if listed and cpuset.parse(listed) != cpuset.parse(self.host.value(f"{folder}/cpuset.cpus") or ""):
+                self._set_property(unit, cpuset.to_list(cpuset.parse(listed)))
+
+    def _set_property(self, unit: str, cpus: str) -> None:
+        """The drop-in that systemctl leaves for it would outlast ours, so that is put back as it was."""
+        path = f"/run/systemd/system.control/{unit}.d/50-{CPUSET}.conf"
+        before = self.read(path)
+        self.run.later(DAEMON_RELOAD)
+        self.run.command(["systemctl", "set-property", "--runtime", "--", unit, f"{CPUSET}={cpus}"])
+        self.write(path, before)
 
     def _widen(self, unit: str, directive: str) -> None:
         """Dropping the setting is not enough: the kernel refuses systemd's empty list for a cgroup with processes."""
@@ -184,10 +201,11 @@ class Confinement(Cells):
         return cpuset.parse(self.host.value(f"{CPU}/present") or self.host.value(f"{CPU}/online") or "")
 
 
-def _text(unit: str, directive: str, cpus: str) -> str:
+def _file(unit: str, directive: str, cpus: str) -> dict[str, Any]:
     # Assignments add up, and the empty one discards those of earlier files.
     section = unit.rpartition(".")[2].capitalize()
-    return f"# Managed by ccx.epyc, which overwrites any edit.\n[{section}]\n{directive}=\n{directive}={cpus}\n"
+    text = f"# Managed by ccx.epyc, which overwrites any edit.\n[{section}]\n{directive}=\n{directive}={cpus}\n"
+    return {"content": text, "mode": 0o644}
 
 
 RESOURCE = Confinement

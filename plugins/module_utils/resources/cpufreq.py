@@ -15,7 +15,7 @@ from typing import Any
 
 from ..change.resource import NOT_APPLICABLE, Outcome
 from ..change.run import Mode
-from ..errors import EpycError, NotApplicable
+from ..errors import NotApplicable, Rejected
 from ..state.power import GLOBAL_BOOST, policies
 from .knob import Attributes
 
@@ -42,7 +42,10 @@ class Cpufreq(Attributes):
         cells = {}
         if "governor" in asked and not self._awaits_driver(folders[0]):
             cells.update({f"{folder}/{_GOVERNOR}": asked["governor"] for folder in folders})
-        if self.host.exists(f"{folders[0]}/{_EPP}"):
+        has_epp = self.host.exists(f"{folders[0]}/{_EPP}")
+        if cells and not any(cell.endswith(_GOVERNOR) for cell in self.ledger.get("originals", {})):
+            self.ledger["governor_had_epp"] = has_epp
+        if has_epp:
             if "epp" in asked:
                 cells.update({f"{folder}/{_EPP}": asked["epp"] for folder in folders})
             if "governor" in asked and not self.ledger.get("originals"):
@@ -55,18 +58,26 @@ class Cpufreq(Attributes):
             self.ledger.setdefault("originals", {}).setdefault(cell, self.ledger["epp"][cell])
         return cells
 
+    def restored(self, cell: str, original: Any) -> Any:
+        """With an EPP, `powersave` scales with load. Without one it holds the lowest frequency."""
+        folder, _, name = cell.rpartition("/")
+        # Release 1.0.0 did not note it, but saved EPPs only where the driver had them.
+        had_epp = self.ledger.get("governor_had_epp", "epp" in self.ledger)
+        if name == _GOVERNOR and original != "performance" and had_epp != self.host.exists(f"{folder}/{_EPP}"):
+            raise Rejected(
+                f"the governor stays {self.read(cell)} until the next boot: {original} was set under another driver "
+                f"than {self.host.value(f'{folder}/scaling_driver')}"
+            )
+        if name == _EPP and original != "performance" and self._stays_performance(folder):
+            return self.read(cell)
+        return original
+
     def write_all(self, changes: dict[str, Any]) -> None:
         """Governors first, then EPPs, then the global boost switch, then the policies' own."""
         order = (_GOVERNOR, _EPP, GLOBAL_BOOST, "")
         for cell in sorted(changes, key=lambda cell: [cell.endswith(end) for end in order].index(True)):
-            if self.read(cell) == changes[cell]:
-                continue
-            try:
+            if self.read(cell) != changes[cell]:
                 super().write_all({cell: changes[cell]})
-            except EpycError:
-                # An old EPP cannot return while the governor that stays forbids it.
-                if not cell.endswith(_EPP) or "epp" in self._asked():
-                    raise
 
     def converge(self) -> list[Outcome]:
         outcomes = super().converge()
@@ -79,6 +90,11 @@ class Cpufreq(Attributes):
 
     def _asked(self) -> dict[str, Any]:
         return {name: value for item in self.items for name, value in item.items()}
+
+    def _stays_performance(self, folder: str) -> bool:
+        """Under that governor the kernel allows no other EPP."""
+        cell = f"{folder}/{_GOVERNOR}"
+        return bool(self._asked().get("governor", self.ledger["originals"].get(cell, self.read(cell))) == "performance")
 
     def _awaits_driver(self, folder: str) -> bool:
         offered = (self.host.value(f"{folder}/scaling_available_governors") or "").split()

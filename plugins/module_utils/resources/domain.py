@@ -11,15 +11,13 @@ import re
 from xml.etree.ElementTree import Element
 
 from .. import cpuset
-from ..change.resource import CHANGED, DRIFT, OK, Outcome, Resource, Stage
+from ..change.resource import CHANGED, DRIFT, NEEDS_RESTART, OK, Outcome, Resource, Stage
 from ..change.run import Mode
 from ..errors import EpycError, NotApplicable
 from ..topology.sysfs import NODE_DIR
 from ..virt import document, libvirt, tuning
 from ..virt.document import Parts
 
-# What `found` reads for a domain that runs without its tuning. The role lists those.
-NEEDS_RESTART = "needs a restart"
 _SECRET = re.compile(r'( passwd=")[^"]*')
 
 
@@ -132,7 +130,7 @@ class Domain(Resource):
         label = f"guest {self.name}"
         if stale:
             detail = f"it runs with other values in {_list(stale)}; shut it down and start it, as a reboot keeps them"
-            return [Outcome(DRIFT, "running as tuned", NEEDS_RESTART, detail, label=label)]
+            return [Outcome(DRIFT, "running as tuned", "needs a restart", detail, label=label, code=NEEDS_RESTART)]
         if self.run.mode is Mode.VERIFY and (stray := self._stray_thread(running)):
             return [Outcome(DRIFT, *stray, "taskset, a cpuset or another tool moved it", label=label)]
         return [Outcome(OK, "running as tuned", "running as tuned", label=label)]

@@ -16,6 +16,7 @@ from ..change.run import Mode
 from ..irq.assignment import BUDGET, Demand, assign
 from ..irq.inventory import PROC_IRQ, Irq, Source, affinity_path, is_managed, read_sources
 from ..irq.policy import SELECTORS, Policy, matches
+from ..state.power import CPU
 from .knob import require_writable
 
 _SHOWN = 4
@@ -69,19 +70,24 @@ class Pins(Resource):
     def _give_back(self, found: dict[str, str]) -> dict[str, str]:
         """Restore the IRQs that are pinned no longer, and say which of them move."""
         released = [key for key in self.originals if key in found and key not in self.movable]
-        moved = {key: self.originals[key] for key in released if key not in self.managed}
+        moved = {key: self._restored(key) for key in released if key not in self.managed}
         moved = {key: original for key, original in moved.items() if original != found[key]}
         if moved:
             self.run.save()
         for key, original in list(moved.items()):
             if refusal := self._write(key, original):
                 # As when its CPUs have gone offline since. That must not block a revert.
-                self.run.warnings.append(f"IRQ {key} stays on CPU {found[key]}: {refusal.strerror}")
+                self.run.left.append(f"IRQ {key} stays on CPU {found[key]}: {refusal.strerror}")
                 del moved[key]
         for key in released:
             del self.originals[key]
             self.pins.pop(key, None)
         return moved
+
+    def _restored(self, key: str) -> str:
+        """The kernel refuses a list that names CPUs which it does not have, as after SMT was turned off."""
+        cpus, possible = cpuset.parse(self.originals[key]), cpuset.parse(self.host.value(f"{CPU}/possible") or "")
+        return self.originals[key] if not possible or cpus <= possible else cpuset.to_list(cpus & possible or possible)
 
     def _pin(self, found: dict[str, str]) -> dict[str, str]:
         """Pin the movable IRQs, and say which of them move. What the kernel refuses is assigned again."""

@@ -9,7 +9,6 @@ from __future__ import annotations
 from typing import Any
 
 from .. import cpuset
-from ..change.resource import Outcome
 from ..cpuset import CpuSet
 from ..state.power import CPU
 from .knob import Attributes
@@ -19,14 +18,11 @@ class Mask(Attributes):
     def wanted(self) -> dict[str, Any]:
         return {self.name: self._as_read_back(cpuset.parse(self.items[-1]["cpus"]))}
 
-    def converge(self) -> list[Outcome]:
-        originals, possible = self.ledger.get("originals", {}), self.host.value(f"{CPU}/possible")
-        if self.name in originals and possible:
-            # With SMT off in the BIOS since, the kernel would refuse the old mask as too wide.
-            cpus, every = cpuset.from_mask(originals[self.name]), cpuset.parse(possible)
-            if len(originals[self.name]) != len(self.read(self.name)) or not cpus <= every:
-                originals[self.name] = self._as_read_back(every)
-        return super().converge()
+    def restored(self, cell: str, original: Any) -> Any:
+        """With SMT switched in the BIOS since, the old mask has another width, and its CPUs are other ones."""
+        cpus, every = cpuset.from_mask(original), cpuset.parse(self.host.value(f"{CPU}/possible") or "")
+        is_outdated = every and (len(original) != len(self.read(cell)) or not cpus <= every)
+        return self._as_read_back(every) if is_outdated else original
 
     def show(self, values: dict[str, Any]) -> str:
         return super().show({cell: cpuset.to_list(cpuset.from_mask(mask)) for cell, mask in values.items()})

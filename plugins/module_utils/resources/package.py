@@ -6,6 +6,8 @@ Item: `name` (the program), and `packages`, the names for each of `apt-get`, `dn
 
 from __future__ import annotations
 
+import re
+
 from ..change.resource import CHANGED, OK, Outcome, Resource, Stage
 from ..errors import EpycError, NotApplicable
 
@@ -19,6 +21,7 @@ _INSTALL = {
 
 class Package(Resource):
     stage = Stage.PACKAGES
+    affects_others = True
 
     def converge(self) -> list[Outcome]:
         return [self._install() if self.items else self._remove()]
@@ -44,7 +47,8 @@ class Package(Resource):
         return Outcome(CHANGED, "installed", "missing", "the package was removed", changed=True)
 
     def _attempt(self, manager: str, command: list[str], names: list[str]) -> None:
-        self.ledger.setdefault("installed", [name for name in names if not self._is_installed(name)])
+        before = self._installed()
+        self.ledger.setdefault("installed", [name for name in names if name not in before])
         self.run.save()
         try:
             try:
@@ -54,6 +58,7 @@ class Package(Resource):
                     raise
                 self.host.run(["apt-get", "update"])
                 self.host.run(command)
+            self.ledger["dependencies"] = sorted({*self.ledger.get("dependencies", []), *self._installed() - before})
             if not self.host.which(self.name):
                 raise EpycError(f"{' '.join(names)} does not provide it")
         except EpycError as error:
@@ -63,23 +68,37 @@ class Package(Resource):
             raise NotApplicable(failure) from None
 
     def _remove(self) -> Outcome:
-        names = [name for name in self.ledger.get("installed", []) if self._is_installed(name)]
+        names = sorted(self._installed().intersection(self.ledger["installed"])) if self.ledger.get("installed") else []
         if not names:
             return Outcome(OK)
         if not self.run.dry:
-            # Unlike the package managers, dpkg and rpm refuse when something else has come to need the package.
-            try:
-                self.host.run(["dpkg", "--purge", *names] if self.host.which("dpkg") else ["rpm", "--erase", *names])
-            except EpycError as error:
-                raise NotApplicable(f"{' '.join(names)} stays installed: {error}") from None
+            unneeded_before = self._unneeded()
+            self._erase(names)
+            # Only what came with the package and is needed by nothing goes. Release 1.0.0 did not record what came.
+            orphans, came_along = self._unneeded() - unneeded_before, set(self.ledger.get("dependencies", []))
+            if orphans & came_along:
+                self._erase(sorted(orphans & came_along))
+            if staying := sorted((orphans | came_along) & self._installed()):
+                self.run.left.append(f"{' '.join(staying)}, which came with {' '.join(names)}, stays installed")
         return Outcome(CHANGED, "removed", "installed", changed=True)
 
-    def _is_installed(self, name: str) -> bool:
-        done = self.host.query(["dpkg-query", "--show", "--showformat=${db:Status-Status}", name])
-        if done is not None:
-            return done.out == "installed"
-        done = self.host.query(["rpm", "--query", name])
-        return done is not None and not done.rc
+    def _erase(self, names: list[str]) -> None:
+        # Unlike the package managers, dpkg and rpm refuse when something else has come to need a package.
+        try:
+            self.host.run(["dpkg", "--purge", *names] if self.host.which("dpkg") else ["rpm", "--erase", *names])
+        except EpycError as error:
+            raise NotApplicable(f"{' '.join(names)} stays installed: {error}") from None
+
+    def _installed(self) -> set[str]:
+        if done := self.host.query(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"]):
+            return set(re.findall(r"^installed (\S+)", done.out, re.MULTILINE))
+        done = self.host.query(["rpm", "--query", "--all", "--queryformat=%{NAME}\n"])
+        return set(done.out.split()) if done else set()
+
+    def _unneeded(self) -> set[str]:
+        """What apt installed as a dependency and would now remove. It is not asked of other package managers."""
+        done = self.host.query(["apt-get", "--simulate", "autoremove"])
+        return set(re.findall(r"^Remv ([^\s:]+)", done.out, re.MULTILINE)) if done else set()
 
 
 RESOURCE = Package

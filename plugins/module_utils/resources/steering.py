@@ -53,6 +53,11 @@ class Steering(Cells):
     def write(self, cell: str, value: Any) -> None:
         self.host.poke(self._paths[cell], value)
 
+    def restored(self, cell: str, original: Any) -> Any:
+        """The number of CPUs may have changed since, and with it the width of every mask."""
+        cpus, online = cpuset.from_mask(original), cpuset.parse(self.host.value(f"{CPU}/online") or "")
+        return _padded(cpus & online if online else cpus, self.read(cell))
+
     def show(self, values: dict[str, Any]) -> str:
         return super().show({cell: cpuset.to_list(cpuset.from_mask(mask)) or "off" for cell, mask in values.items()})
 

@@ -14,13 +14,14 @@ from typing import Any
 from .. import systemd
 from ..change.resource import CHANGED, Cells, Outcome, Stage
 from ..change.run import DAEMON_RELOAD
-from ..errors import EpycError, NotApplicable
+from ..errors import EpycError, NotApplicable, Rejected
 
 _ACTIVE = "active"
 
 
 class Unit(Cells):
     stage = Stage.UNITS
+    affects_others = True
     cause = "the unit was enabled, disabled, started or stopped by someone else"
 
     def wanted(self) -> dict[str, Any]:
@@ -56,13 +57,31 @@ class Unit(Cells):
             raise NotApplicable("systemd is not running")
         return systemd.is_active(self.host, self.name)
 
+    def require_writable(self, cell: str) -> None:
+        if cell == _ACTIVE:
+            return
+        if self.host.exists(cell) and self.host.readlink(cell) is None:
+            raise Rejected(f"{cell} is not a link, as systemd would make it; move it away")
+        self.host.require_changeable(cell)
+
+    def as_original(self, cell: str, found: Any) -> Any:
+        """A unit of ours that is enabled or running already comes from before a lost record."""
+        if self._is_ours():
+            return False if cell == _ACTIVE else None
+        if found == "/dev/null" and self.items and self.items[-1]["state"] != "masked":
+            self.run.warnings.append(f"{self.name} was masked, and the plan runs it; revert masks it again")
+        return found
+
+    def restored(self, cell: str, original: Any) -> Any:
+        return self.as_original(cell, original) if self._is_ours() else original
+
     def before_writing(self) -> None:
         self.run.later(DAEMON_RELOAD)
 
     def write_all(self, changes: dict[str, Any]) -> None:
         """Stop before the links change, and start after."""
         if changes.get(_ACTIVE) is False:
-            self.run.command(self._switch(False))
+            self._start_or_stop(False)
         for link, target in changes.items():
             if link == _ACTIVE:
                 continue
@@ -73,7 +92,7 @@ class Unit(Cells):
                 self.host.symlink(link, target)
         if changes.get(_ACTIVE):
             self.run.command(DAEMON_RELOAD)
-            self._start()
+            self._start_or_stop(True)
 
     def converge(self) -> list[Outcome]:
         if not self.items and not self.run.dry:
@@ -91,14 +110,14 @@ class Unit(Cells):
             self.run.command(["systemctl", "reset-failed", self.name])
         return [Outcome(CHANGED, "not failed", "failed", f"see journalctl -b -u {self.name}", changed=True)]
 
-    def _start(self) -> None:
+    def _start_or_stop(self, active: bool) -> None:
         try:
-            self.run.command(self._switch(True))
+            self.run.command(self._switch(active))
         except EpycError as error:
             if self.items:
                 raise
-            # Another tool's unit that no longer starts must not block a revert.
-            self.run.warnings.append(str(error))
+            # A unit that no longer starts, or is gone, must not block a revert.
+            self.run.left.append(str(error))
 
     def _switch(self, active: bool) -> list[str]:
         return ["systemctl", "start" if active else "stop", self.name]

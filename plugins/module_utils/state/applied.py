@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..change.layout import fingerprint
-from ..change.record import Record, is_stale
+from ..change.record import Record
 from ..host import Host
 from ..resources import hugepages
 from . import boot
@@ -13,13 +13,13 @@ from .model import Applied, RecordSummary
 
 def read_summary(host: Host) -> RecordSummary:
     record = Record(host)
-    layout = fingerprint(host) if record.wanted else ""
+    layout = fingerprint(host) if record.wanted else None
     applied = {
         role: {
             name: Applied(
                 memo=subject["memo"],
                 per_layout=bool(subject["layouts"]),
-                stale=is_stale(subject, layout),
+                stale=layout is not None and layout.outdates(subject),
             )
             for name, subject in subjects.items()
         }

@@ -15,6 +15,10 @@ class System(TypedDict):
     python: str  # an interpreter that units can name
     cmdline: str  # the running kernel's
     smt_vulnerable: bool  # whether `mitigations=auto,nosmt` turns SMT off on this CPU
+    kernel_lacks: list[str]  # of nohz_full, rcu_nocbs and amd_pstate, those that it is known to be built without
+    bin_dir: str | None  # a folder on the PATH that is writable and this host's own
+    dracut: bool  # whether it is installed, and can take a module of ours
+    record_is_remote: bool  # whether /var/lib/epyc is on a network mount
 
 
 class Power(TypedDict):

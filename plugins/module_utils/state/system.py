@@ -5,9 +5,14 @@ from __future__ import annotations
 
 import re
 
+from .. import mounts
+from ..change.record import FOLDER
 from ..host import Host
 from .model import System
+from .power import CPU
 
+DRACUT_MODULES = "/usr/lib/dracut/modules.d"
+_BUILD_OPTIONS = {"nohz_full": "NO_HZ_FULL", "rcu_nocbs": "RCU_NOCB_CPU", "amd_pstate": "X86_AMD_PSTATE"}
 # Ubuntu is also like Debian, so it comes first.
 _FAMILIES = {
     "ubuntu": {"ubuntu"},
@@ -24,7 +29,27 @@ def read_system(host: Host) -> System:
         python=host.python(),
         cmdline=host.value("/proc/cmdline") or "",
         smt_vulnerable=_smt_vulnerable(host),
+        kernel_lacks=_kernel_lacks(host),
+        bin_dir=_bin_dir(host),
+        dracut=mounts.is_own(host, DRACUT_MODULES),
+        record_is_remote=mounts.is_remote(host, FOLDER),
     )
+
+
+def _kernel_lacks(host: Host) -> list[str]:
+    """Distributions backport, so the kernel's configuration is asked and not its version."""
+    release = host.value("/proc/sys/kernel/osrelease")
+    if config := host.value(f"/boot/config-{release}") or host.value(f"/lib/modules/{release}/config"):
+        return [name for name, option in _BUILD_OPTIONS.items() if f"\nCONFIG_{option}=" not in f"\n{config}"]
+    # A capture may lack both files.
+    return ["nohz_full"] if host.exists(f"{CPU}/isolated") and not host.exists(f"{CPU}/nohz_full") else []
+
+
+def _bin_dir(host: Host) -> str | None:
+    if not mounts.is_remote(host, "/usr/local/bin") and not host.exists("/usr/local"):
+        # A capture, or a small image: the folder is made.
+        return "/usr/local/bin"
+    return next((folder for folder in ("/usr/local/bin", "/usr/bin") if mounts.is_own(host, folder)), None)
 
 
 def _smt_vulnerable(host: Host) -> bool:
@@ -41,6 +66,6 @@ def _family(host: Host) -> str | None:
 
 
 def _cgroup(host: Host) -> int | None:
-    if host.exists("/sys/fs/cgroup/cgroup.controllers"):
-        return 2
+    if host.exists(path := "/sys/fs/cgroup/cgroup.controllers"):
+        return 2 if "cpuset" in (host.value(path) or "cpuset").split() else 1
     return 1 if host.listdir("/sys/fs/cgroup") else None

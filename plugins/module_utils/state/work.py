@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .. import cpuset, systemd
+from ..change.leftovers import is_ours
 from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
-from ..resources import confinement
 from . import kubelet
 from .model import Guest, Work
 from .qemu import read_guest, vcpu_affinity
@@ -110,8 +110,8 @@ def _pinned_services(host: Host) -> dict[str, str]:
     texts: dict[str, str] = {}
     for path in host.glob(f"{systemd.UNIT_DIR}/*.service") + host.glob(f"{systemd.UNIT_DIR}/*.service.d/*.conf"):
         unit = path.removeprefix(f"{systemd.UNIT_DIR}/").partition("/")[0].removesuffix(".d")
-        if path != confinement.drop_in(unit):
-            texts[unit] = f"{texts.get(unit, '')}\n{host.value(path) or ''}"
+        if not is_ours(text := host.value(path) or ""):
+            texts[unit] = f"{texts.get(unit, '')}\n{text}"
     pinned = {}
     for unit, text in texts.items():
         slices = re.findall(r"^\s*Slice\s*=\s*(\S+)", text, re.MULTILINE) or ["system.slice"]

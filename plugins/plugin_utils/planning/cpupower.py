@@ -8,7 +8,8 @@ from typing import Any
 from ...module_utils.change.record import Item
 from ...module_utils.errors import EpycError
 from ..settings.kinds import nearest
-from . import items
+from ..settings.setting import Keyword
+from . import items, kernel_support
 from .planner import Planner, RolePlan, Subject
 
 _ACTIVE_GOVERNORS = ["performance", "powersave"]
@@ -36,8 +37,8 @@ def plan_cpupower(planner: Planner) -> RolePlan:
 
 def _next_driver(planner: Planner) -> str | None:
     """The driver that the planned command line brings, if it is another."""
-    running = planner.facts["state"]["power"]["driver"]
-    planned = _DRIVER_OF_MODE.get(planner.settings.get("amd_pstate"))
+    running, mode = planner.facts["state"]["power"]["driver"], planner.settings.get("amd_pstate")
+    planned = None if kernel_support.amd_pstate_obstacle(planner, mode) else _DRIVER_OF_MODE.get(mode)
     can_switch = running in _DRIVER_OF_MODE.values() and planner.facts["cpu"]["vendor"] == "AuthenticAMD"
     return planned if can_switch and planned != running else None
 
@@ -68,10 +69,23 @@ def _epp(planner: Planner, given: str) -> str:
     name = given.lower().replace("-", "_")
     if name not in _EPPS:
         raise EpycError(f"epyc_epp is {given!r}, but must be one of {', '.join(_EPPS)}{nearest(name, _EPPS)}")
-    if (planner.settings.get("governor") or planner.facts["state"]["power"]["governor"] or "").lower() == "performance":
+    if _coming_governor(planner) == "performance":
         _refuse_epp_under_performance(planner, name, "epyc_epp")
     planner.decide("epp", name, planner.settings.source("epp"))
     return name
+
+
+def _coming_governor(planner: Planner) -> str:
+    """The governor under which an EPP will be written, now and at each boot."""
+    state, asked = planner.facts["state"], planner.settings["governor"]
+    if isinstance(asked, str):
+        return asked.lower()
+    stays = asked is Keyword.UNMANAGED or (asked is None and not planner.prunes)
+    if _next_driver(planner) != "amd-pstate-epp" or (stays and "governor" in state["applied"].get("cpupower", {})):
+        return str(state["power"]["governor"])
+    # In active mode a server starts in `performance`, unless the line names the other governor.
+    line = " ".join([state["system"]["cmdline"], *(planner.settings.get("kernel_args") or [])]).split()
+    return "powersave" if "cpufreq.default_governor=powersave" in line else "performance"
 
 
 def _refuse_epp_under_performance(planner: Planner, epp: str | None, source: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils.change.record import Item
+from ...module_utils.change.record import FOLDER, Item
 from ...module_utils.change.run import DAEMON_RELOAD
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
@@ -19,6 +19,8 @@ from .reserved import reservation
 
 _ROLE = "irq_affinity"
 _TIMER = "epyc-irq-affinity.timer"
+_CHECK = "epyc-irq-check.service"
+_CHECK_SCRIPT = f"{FOLDER}/irq-check.sh"
 _PACKAGES = {manager: ["irqbalance"] for manager in ("apt-get", "dnf", "yum", "zypper")}
 
 
@@ -128,9 +130,14 @@ def _irqbalance_settings(**asked: Any) -> list[Item]:
 
 def _repinning(planner: Planner) -> list[Item]:
     """Pins return at boot, when udev sees a device, and by timer: link changes raise no udev event."""
+    command, cpus = f"{items.program_command(planner)} restore {_ROLE}", to_list(reservation(planner).reserved)
     return [
         *items.boot_unit(planner, _ROLE),
+        items.file(_CHECK_SCRIPT, f"{_ROLE}/irq-check.sh.j2", command=command, is_confined=bool(cpus)),
+        items.file(
+            f"{UNIT_DIR}/{_CHECK}", f"{_ROLE}/{_CHECK}.j2", then=[DAEMON_RELOAD], script=_CHECK_SCRIPT, cpus=cpus
+        ),
         items.file("/etc/udev/rules.d/99-epyc-irq-affinity.rules", f"{_ROLE}/udev.rules.j2"),
-        items.file(f"{UNIT_DIR}/{_TIMER}", f"{_ROLE}/{_TIMER}.j2", then=[DAEMON_RELOAD]),
+        items.file(f"{UNIT_DIR}/{_TIMER}", f"{_ROLE}/{_TIMER}.j2", then=[DAEMON_RELOAD], unit=_CHECK),
         items.unit(_TIMER, "running", wanted_by="timers.target"),
     ]

@@ -6,12 +6,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...module_utils.change.record import Item
+from ...module_utils.change.record import FOLDER, Item
 from ...module_utils.change.run import DAEMON_RELOAD
 from ...module_utils.systemd import UNIT_DIR
 from .planner import Planner
 
-PROGRAM = "/usr/local/lib/epyc/epyc.pyz"
+# Beside the record that it reads: /usr/local can be read-only, or shared by hosts over the network.
+PROGRAM = f"{FOLDER}/epyc.pyz"
 
 
 def file(path: str, template: str, then: Sequence[Sequence[str]] = (), mode: int = 0o644, **values: Any) -> Item:
@@ -49,5 +50,5 @@ def boot_unit(planner: Planner, role: str, wanted_by: str = "multi-user.target")
     """The oneshot unit that applies a role's recorded live values at boot, from the role's template of that name."""
     name = f"epyc-{role.replace('_', '-')}.service"
     command = f"{program_command(planner)} restore {role}"
-    text = file(f"{UNIT_DIR}/{name}", f"{role}/{name}.j2", then=[DAEMON_RELOAD], command=command)
+    text = file(f"{UNIT_DIR}/{name}", f"{role}/{name}.j2", then=[DAEMON_RELOAD], command=command, program=PROGRAM)
     return [program(), text, unit(name, "enabled", wanted_by)]

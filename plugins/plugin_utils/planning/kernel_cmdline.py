@@ -16,7 +16,7 @@ from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ..guests import sev, xen
 from ..settings.setting import Keyword
-from . import free_args
+from . import free_args, kernel_support
 from .capacity import Pool
 from .housekeeping import housekeeping_cpus
 from .hugepages import Pools, hugepage_pools, require_room
@@ -49,18 +49,19 @@ def plan_kernel_cmdline(planner: Planner) -> RolePlan:
     plan: RolePlan = {
         "thp": single("thp", "transparent_hugepage"),
         "numa_balancing": single("numa_balancing", "numa_balancing", {True: "enable", False: "disable"}),
-        "hugepages": _hugepages(planner),
+        "hugepages": planner.attempt(lambda: _hugepages(planner), Keyword.UNMANAGED),
         "mitigations": single("mitigations", "mitigations"),
         "max_cstate": single("max_cstate", "processor.max_cstate"),
         "amd_pstate": planner.subject("amd_pstate", lambda mode: _amd_pstate(planner, mode)),
         "isolation": planner.subject("isolation", lambda kinds: _isolation(planner, kinds)),
-        "reserved": _default_irq_affinity(planner),
-        "sev": _sev(planner),
-        "xen": _xen(planner),
+        "reserved": planner.attempt(lambda: _default_irq_affinity(planner), Keyword.UNMANAGED),
+        "sev": planner.attempt(lambda: _sev(planner), Keyword.UNMANAGED),
+        "xen": planner.attempt(lambda: _xen(planner), Keyword.UNMANAGED),
     }
     if (planner.settings.get("max_cstate") or 0) >= 2 and planner.facts["cpu"]["is_epyc"]:
         planner.note("EPYC has only C1 and C2, so an epyc_max_cstate of 2 or more changes nothing; 1 removes C2.")
-    plan |= _free(planner, {name: _args_of({name: subject}) for name, subject in plan.items()})
+    planned = {name: _args_of({name: subject}) for name, subject in plan.items()}
+    plan |= planner.attempt(lambda: _free(planner, planned), RolePlan())
     if (length := len(" ".join(_args_of(plan)).encode())) > MAX_BYTES:
         raise EpycError(
             f"the planned kernel arguments take {length} bytes, and the kernel's whole line holds {MAX_BYTES}; "
@@ -122,13 +123,11 @@ def _boot_count(planner: Planner, pool: Pool) -> str:
 
 
 def _amd_pstate(planner: Planner, mode: str) -> Subject:
-    cpu = planner.facts["cpu"]
-    if cpu["vendor"] not in (None, "AuthenticAMD") or cpu["zen"] == "1" or planner.facts["virtual"]:
-        reason = "amd-pstate needs a Zen 2 or later CPU, and is not for guests"
+    if reason := kernel_support.amd_pstate_obstacle(planner, mode):
         planner.decide("amd_pstate", "not_applicable", reason)
         return Subject([{"kind": "inapplicable", "name": "amd_pstate", "reason": reason}])
-    if mode in ("active", "guided") and _kernel_is_before(planner, 6, 3):
-        planner.note(f"amd_pstate={mode} needs Linux 6.3 or later, or a backport; verify tells whether it took effect.")
+    if kernel_support.is_too_old_for(planner, mode):
+        planner.note(f"On this kernel amd_pstate={mode} needs a backport; verify tells whether it took effect.")
     return _subject("amd_pstate", [f"amd_pstate={mode}"])
 
 
@@ -139,12 +138,17 @@ def _isolation(planner: Planner, given: str | list[str]) -> Subject:
             raise EpycError("epyc_isolation needs cores for the host to run on; set epyc_reserved, for one to auto")
         planner.decide("isolation", "none", "no cores are reserved, so there is nothing to isolate the rest from")
         return Subject([])
+    lacking = {kind: reason for kind in sorted(kinds) if (reason := kernel_support.isolation_obstacle(planner, kind))}
+    for kind, reason in lacking.items():
+        planner.decide(kind, "not_applicable", reason)
+    kinds -= lacking.keys()
     workload = to_list(cpus.workload)
     # Without a flag, isolcpus means `domain`.
     flags = [flag for flag in ("domain", "managed_irq") if flag in kinds]
     args = [f"{key}={workload}" for key in ("nohz_full", "rcu_nocbs") if key in kinds]
     args += [f"isolcpus={','.join(flags)},{workload}"] if flags else []
-    return _subject("isolation", args, per_layout=bool(args))
+    skipped = [{"kind": "inapplicable", "name": kind, "reason": reason} for kind, reason in lacking.items()]
+    return Subject([*_subject("isolation", args).items, *skipped], per_layout=bool(args))
 
 
 def _default_irq_affinity(planner: Planner) -> Subject | Keyword | None:

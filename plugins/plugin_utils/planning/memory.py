@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ...module_utils.state.system import DRACUT_MODULES
 from ..settings.setting import Keyword
 from . import items
 from .hugepages import Pools, as_data, hugepage_pools
@@ -18,10 +19,10 @@ _NO_SCHED = "this kernel has no such scheduler setting, debugfs is not mounted, 
 
 def plan_memory(planner: Planner) -> RolePlan:
     def sysfs(name: str, values: Callable[[Any], Mapping[str, object]]) -> Subject | Keyword | None:
-        return planner.subject(name, lambda value: _sysfs(name, values(value)))
+        return planner.subject(name, lambda value: _sysfs(planner, name, values(value)))
 
     def sysctl(name: str, key: str) -> Subject | Keyword | None:
-        return planner.subject(name, lambda value: _sysctl(name, key, int(value)))
+        return planner.subject(name, lambda value: _sysctl(planner, name, key, int(value)))
 
     def scheduler(name: str, *paths: str) -> Subject | Keyword | None:
         # debugfs may be mounted after tmpfiles.d has run, and the path depends on the kernel that boots.
@@ -48,23 +49,29 @@ def plan_memory(planner: Planner) -> RolePlan:
             f"{_DEBUG_SCHED}/min_granularity_ns",
             "/proc/sys/kernel/sched_min_granularity_ns",
         ),
-        "hugepages": _hugepages(planner),
+        "hugepages": planner.attempt(lambda: _hugepages(planner), Keyword.UNMANAGED),
     }
 
 
-def _sysfs(name: str, values: Mapping[str, object]) -> Subject:
+def _sysfs(planner: Planner, name: str, values: Mapping[str, object]) -> Subject:
     # Of two tmpfiles.d lines for one path, the one in the first file wins.
     persistent = items.file(
         f"/etc/tmpfiles.d/00-epyc-{name.replace('_', '-')}.conf", "memory/tmpfiles.conf.j2", knobs=values
     )
-    return Subject([*(items.knob(path, value) for path, value in values.items()), persistent])
+    return Subject([*(items.knob(path, value) for path, value in values.items()), *_dracut(planner), persistent])
 
 
-def _sysctl(name: str, key: str, value: int) -> Subject:
+def _sysctl(planner: Planner, name: str, key: str, value: int) -> Subject:
     # In sysctl.d the last file wins, and /etc/sysctl.conf comes as 99-sysctl.conf.
     path = f"/etc/sysctl.d/zz-epyc-{name.replace('_', '-')}.conf"
     persistent = items.file(path, "memory/sysctl.conf.j2", key=key, value=value)
-    return Subject([items.knob(f"/proc/sys/{key.replace('.', '/')}", value), persistent])
+    return Subject([items.knob(f"/proc/sys/{key.replace('.', '/')}", value), *_dracut(planner), persistent])
+
+
+def _dracut(planner: Planner) -> list[dict[str, Any]]:
+    """dracut would copy our files into the initramfs, from where they would act again after a revert."""
+    module = items.file(f"{DRACUT_MODULES}/99epyc/module-setup.sh", "memory/dracut-module.sh.j2", mode=0o755)
+    return [module] if planner.facts["state"]["system"]["dracut"] else []
 
 
 def _hugepages(planner: Planner) -> Subject | Keyword | None:

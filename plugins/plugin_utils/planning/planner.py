@@ -10,12 +10,15 @@ from typing import Any, TypeVar
 
 from ...module_utils.boot.line import label
 from ...module_utils.change.record import Item
+from ...module_utils.errors import EpycError
 from ...module_utils.state.model import Facts
 from ..settings.resolve import Settings
 from ..settings.setting import Keyword
+from ..summary import describe_layout
 from .layout import Layout
 
 T = TypeVar("T")
+U = TypeVar("U")
 # These name the kernel's own CPUs or take its memory. Under Xen it has neither the machine's CPUs nor its memory.
 _NOT_UNDER_XEN = ("hugepages", "isolation", "confine", "irq_mode", "irq_rules")
 
@@ -44,6 +47,9 @@ class Planner:
     # By topic: the value, and the reason for it.
     decisions: dict[str, tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # Why settings cannot be had on this host. They are gathered, so that one run gives them all.
+    refusals: list[str] = field(default_factory=list)
+    role_plans: dict[str, RolePlan | None] = field(default_factory=dict)
     _made: dict[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -88,6 +94,24 @@ class Planner:
         if text not in self.notes:
             self.notes.append(text)
 
+    def attempt(self, decide: Callable[[], T], otherwise: U) -> T | U:
+        """What `decide` gives; or, with its refusal noted, `otherwise`."""
+        try:
+            return decide()
+        except EpycError as error:
+            # A cause comes again, with another prefix, from each decision that rests on the refused one.
+            if not any(str(error).endswith(known) or known.endswith(str(error)) for known in self.refusals):
+                self.refusals.append(str(error))
+            return otherwise
+
+    def require_no_refusal(self) -> None:
+        if not self.refusals:
+            return
+        applied = self.facts["state"]["applied"].values()
+        is_stale = any(subject["stale"] for subjects in applied for subject in subjects.values())
+        changed = f"The layout has changed since the host was tuned; it now has {describe_layout(self.facts)}."
+        raise EpycError("\n".join([*self.refusals, changed] if is_stale else self.refusals))
+
     def memo(self, role: str, subject: str) -> Any:
         """What the planner left with a subject on the host, unless the layout has changed since."""
         applied = self.facts["state"]["applied"].get(role, {}).get(subject)
@@ -112,16 +136,21 @@ class Planner:
             return value
         if name not in self.decisions:
             self.decide(name, _show(value), self.settings.reason(name))
-        return build(value)
+        return self.attempt(lambda: build(value), Keyword.UNMANAGED)
 
 
 def decision(function: Callable[[Planner], T]) -> Callable[[Planner], T]:
-    """Made once for each planner, and only if a role needs it."""
+    """Made, or refused, once for each planner, and only if a role needs it."""
 
     @wraps(function)
     def made(planner: Planner) -> T:
         if function not in planner._made:
-            planner._made[function] = function(planner)
+            try:
+                planner._made[function] = function(planner)
+            except EpycError as refusal:
+                planner._made[function] = refusal
+        if isinstance(planner._made[function], EpycError):
+            raise planner._made[function]
         result: T = planner._made[function]
         return result
 

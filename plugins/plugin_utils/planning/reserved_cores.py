@@ -14,6 +14,7 @@ from .housekeeping import housekeeping_cpus
 from .planner import Planner, RolePlan, Subject
 from .reserved import reservation
 
+_OWN_BIN = "/etc/epyc/bin"
 _MASKS = ("/sys/devices/virtual/workqueue/cpumask", "/proc/irq/default_smp_affinity")
 
 
@@ -33,14 +34,22 @@ def _reserved(planner: Planner, boot_unit: list[Item]) -> Subject | Keyword | No
         return Keyword.ABSENT
     housekeeping = to_list(housekeeping_cpus(planner))
     masks = [{"kind": "mask", "name": path, "cpus": housekeeping} for path in _MASKS if housekeeping]
-    runner = items.file(
-        "/usr/local/bin/epyc-run",
+    planned = [*masks, workload_slice(planner), *_runner(planner, to_list(cpus.workload)), *boot_unit]
+    return Subject(planned, per_layout=True, memo={"cpus": to_list(cpus.reserved)})
+
+
+def _runner(planner: Planner, cpus: str) -> list[Item]:
+    """`epyc-run` holds this host's CPU numbers, so it goes in a folder that no other host sees."""
+    folder = planner.facts["state"]["system"]["bin_dir"]
+    script = items.file(
+        f"{folder or _OWN_BIN}/epyc-run",
         "reserved_cores/epyc-run.j2",
         mode=0o755,
-        cpus=to_list(cpus.workload),
+        cpus=cpus,
         slice=WORKLOAD_SLICE,
         stood_down=stand_down_drop_in(WORKLOAD_SLICE),
     )
-    return Subject(
-        [*masks, workload_slice(planner), runner, *boot_unit], per_layout=True, memo={"cpus": to_list(cpus.reserved)}
-    )
+    if folder:
+        return [script]
+    planner.note(f"/usr is read-only or shared, so epyc-run is in {_OWN_BIN}: on a login's PATH, but not on sudo's.")
+    return [script, items.file("/etc/profile.d/epyc.sh", "reserved_cores/profile.sh.j2", folder=_OWN_BIN)]

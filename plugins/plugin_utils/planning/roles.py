@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ...module_utils.change.record import FOLDER
 from ...module_utils.cpuset import to_list
 from ..guests.role import guest_files, guests_data, plan_guests
 from ..workloads.role import plan_workloads, workload_files
@@ -31,15 +32,24 @@ PLANNERS: dict[str, Callable[[Planner], RolePlan]] = {
 }
 
 
-def plan_role(planner: Planner, role: str) -> RolePlan:
-    return beside_neighbours(planner, role, PLANNERS[role](planner))
+def plan_role(planner: Planner, role: str) -> RolePlan | None:
+    """A subject that is refused comes as unmanaged, and a role that is refused whole as None; see `refusals`."""
+    if role not in planner.role_plans:
+        plan = planner.attempt(lambda: beside_neighbours(planner, role, PLANNERS[role](planner)), None)
+        planner.role_plans[role] = plan
+    return planner.role_plans[role]
 
 
 def whole_plan(planner: Planner) -> dict[str, Any]:
-    """The `plan` of HOST.json. Every role is planned, so every refusal comes here, before any write."""
-    cpus, pools = reservation(planner), hugepage_pools(planner)
+    """The `plan` of HOST.json. Every role is planned, and the refusals of all are raised together."""
+    # The two come first among the decisions, since most others follow from them.
+    planner.attempt(lambda: (reservation(planner), hugepage_pools(planner)), None)
     for role in PLANNERS:
         plan_role(planner, role)
+    planner.require_no_refusal()
+    cpus, pools = reservation(planner), hugepage_pools(planner)
+    if planner.facts["state"]["system"]["record_is_remote"]:
+        planner.note(f"{FOLDER} is on a network mount. No early unit waits for it, so a boot can skip them.")
     if planner.facts["virtual"] or not planner.facts["cpu"]["is_epyc"]:
         what = "a guest, which may see an invented layout" if planner.facts["virtual"] else "not known to be an EPYC"
         planner.note(f"This host is {what}. It is planned from its L3s and nodes in the same way.")

@@ -123,7 +123,11 @@ class Reboot:
         if self.tuning is None or not (self._staged and self._staged.changes_layout):
             return []
         bound = [name for name, subject in self.state["applied"].get(_LINE, {}).items() if subject["per_layout"]]
-        planned = PLANNERS[_LINE](self.target.with_settings(self.tuning()).planner(False)) if bound else {}
+        if not bound:
+            return []
+        planner = self.target.with_settings(self.tuning()).planner(False)
+        planned = PLANNERS[_LINE](planner)
+        planner.require_no_refusal()
         if lost := [name for name in bound if not isinstance(planned.get(name), Subject)]:
             raise EpycError(
                 f"not rebooted, because the BIOS change {self._staged.changes} outdates the kernel arguments for "

@@ -69,8 +69,7 @@ def audit(call: Call, sysroot: str, load_settings: Callable[[], Settings]) -> Au
     if verified.get("failed"):
         done.error = f"verify failed: {_message(verified)}"
     else:
-        verdict = judge(verified["outcomes"])
-        done.verify = {"state": verdict.state, "counts": verdict.counts, "items": verified["outcomes"]}
+        done.verify = judge(verified["outcomes"]).section
     return done
 
 

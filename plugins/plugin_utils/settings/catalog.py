@@ -41,5 +41,6 @@ CATALOG: dict[str, Setting] = {setting.name: setting for topic in _TOPICS for se
 # Variables with our prefix that are no settings: what we set ourselves, and what playbooks read before any role runs.
 OTHER_NAMES = (
     "reboot_required",
+    # A fact of release 1.0.0, which a fact cache may still hold.
     "reboot_request",
 )

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.errors import EpycError
@@ -12,7 +12,7 @@ from . import profiles
 from .catalog import CATALOG
 from .kinds import tidy
 from .setting import Keyword, Setting
-from .spelling import refuse_misspelt
+from .spelling import strangers
 
 
 class Settings:
@@ -26,11 +26,16 @@ class Settings:
         variables: Mapping[str, Any],
         expand: Callable[[Any], Any] = lambda value: value,
         only: Sequence[str] | None = None,
+        extra_vars: Collection[str] = (),
     ) -> None:
-        """With `only`, just those are checked now, and there is no profile."""
-        refuse_misspelt(variables, only)
+        """With `only`, just those are checked now, and there is no profile. `extra_vars` came with -e."""
         self._variables, self._expand = variables, expand
         self._explicit: dict[str, Any] = {}
+        errors: list[str] = []
+        self.warnings: list[str] = []
+        for stranger in strangers(variables, self._given("own_variables") or [], extra_vars):
+            matters = stranger.meant is not None and (only is None or stranger.meant in (*only, "hosts"))
+            (errors if matters else self.warnings).append(stranger.describe())
         self.profile = profiles.Profile("none")
         if only is None:
             self.profile = profiles.load(self._given("profile") or "none", self._given("profiles") or {})
@@ -38,7 +43,6 @@ class Settings:
             name: _parse(CATALOG[name], value, f"{name} in the profile {self.profile.name}")
             for name, value in self.profile.values.items()
         }
-        errors = []
         for name in only or [name for name, setting in CATALOG.items() if not setting.lazy]:
             try:
                 self._given(name)

@@ -3,9 +3,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from ...module_utils.errors import EpycError
 from .catalog import CATALOG, OTHER_NAMES
 from .setting import PREFIX
 
@@ -20,29 +23,60 @@ _SYNONYMS = {
     "zonereclaimmode": "zone_reclaim",
     "idlestates": "idle_states_disabled",
 }
+# In an inventory these can well be a site's own. Given with -e they are meant to narrow a run, and would not.
+_NARROWING = {
+    "hosts": re.compile("limit|(target|group|node|hostname|server)s?"),
+    "revert_roles": re.compile("(role|tag)s?|only|revert(only|tags?)?"),
+}
 
 
-def refuse_misspelt(variables: Iterable[str], only: Sequence[str] | None = None) -> None:
-    """With `only`, other settings' misspellings pass."""
-    for variable in variables:
-        if not isinstance(variable, str) or variable[: len(PREFIX)].lower() != PREFIX:
+class Stranger(NamedTuple):
+    """A variable that looks like ours and is no setting."""
+
+    variable: str
+    # The setting that it is surely meant to be, if any.
+    meant: str | None
+
+    def describe(self) -> str:
+        guess = self.meant or next(iter(get_close_matches(self.variable.partition("_")[2], CATALOG, 1, 0.7)), None)
+        hint = f"; did you mean {PREFIX}{guess}?" if guess else "."
+        return f"{self.variable} is not a setting{hint} If it is your own, list it in {PREFIX}own_variables."
+
+
+def strangers(variables: Iterable[object], own: Sequence[str], extra_vars: Collection[str]) -> Iterator[Stranger]:
+    """`own` has the names and patterns of the site's variables, and `extra_vars` the names that came with -e."""
+    known = {PREFIX + name for name in (*CATALOG, *OTHER_NAMES)}
+    for variable in (name for name in variables if isinstance(name, str) and name not in known):
+        prefix, _, name = variable.partition("_")
+        if prefix.lower() == PREFIX[:-1] and name:
+            meant = _meant(name, variable in extra_vars)
+        elif name in CATALOG and _distance(prefix.lower(), PREFIX[:-1]) == 1:
+            meant = name if variable in extra_vars else None
+        else:
             continue
-        name = variable.removeprefix(PREFIX)
-        if name in CATALOG or name in OTHER_NAMES:
-            continue
-        word = _squeeze(variable[len(PREFIX) :])
-        distance, meant = min((_distance(word, _squeeze(known)), known) for known in CATALOG)
-        if word in _SYNONYMS:
-            distance, meant = 0, _SYNONYMS[word]
-        if distance <= (2 if len(meant) >= 9 else 1) and (only is None or meant in only):
-            raise EpycError(
-                f"{variable} is not a setting; did you mean {PREFIX}{meant}? "
-                "If the variable is your own, give it a name less like ours."
-            )
+        if not any(fnmatchcase(variable, pattern) for pattern in own):
+            yield Stranger(variable, meant)
+
+
+def _meant(name: str, is_extra_var: bool) -> str | None:
+    word = _squeeze(name)
+    distance, closest = min((_distance(word, _squeeze(known)), known) for known in CATALOG)
+    guesses = [
+        *([_SYNONYMS[word]] if word in _SYNONYMS else []),
+        *([closest] if distance <= (2 if len(closest) >= 9 else 1) else []),
+        *(known for known in CATALOG if _stems(known) == _stems(name)),
+        *(known for known, words in _NARROWING.items() if is_extra_var and words.fullmatch(word)),
+    ]
+    return next(iter(guesses), None)
 
 
 def _squeeze(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
+
+
+def _stems(name: str) -> list[str]:
+    """Alike for `numa_balance` and `numa_balancing`, and for the same words in another order."""
+    return sorted(re.sub("(ing|e?[ds]|e)$", "", word) for word in name.lower().split("_"))
 
 
 def _distance(one: str, other: str, budget: int = 3) -> int:

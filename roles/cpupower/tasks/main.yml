@@ -1,7 +1,6 @@
 ---
-- name: Set frequency and idle states
-  ccx.epyc.tune:
-    role: cpupower
+- name: Tune
+  ansible.builtin.import_tasks: tune.yml
 
 - name: Report a pending reboot, and reboot if asked
   ansible.builtin.import_role:

@@ -29,6 +29,12 @@ argument_specs:
         description:
           - Reboot a host that needs it.
           - Takes boolean. The default is C(false).
+      epyc_own_variables:
+        type: raw
+        description:
+          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
+            They draw no warning.
+          - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
         type: raw
         description:

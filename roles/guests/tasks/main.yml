@@ -1,11 +1,8 @@
 ---
-- name: Place and tune the guests
-  ccx.epyc.tune:
-    role: guests
-  register: guests_result
+- name: Tune
+  ansible.builtin.import_tasks: tune.yml
 
-- name: List the guests that run without their tuning
-  ansible.builtin.set_fact:
-    guests_to_restart: >-
-      {{ guests_result.outcomes | selectattr('found', 'eq', 'needs a restart')
-         | map(attribute='item') | map('regex_replace', '^guest ', '') | list }}
+- name: Report a pending reboot
+  ansible.builtin.import_role:
+    name: ccx.epyc.reboot
+    tasks_from: flag

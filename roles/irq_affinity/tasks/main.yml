@@ -1,7 +1,6 @@
 ---
-- name: Place interrupts
-  ccx.epyc.tune:
-    role: irq_affinity
+- name: Tune
+  ansible.builtin.import_tasks: tune.yml
 
 - name: Report a pending reboot, and reboot if asked
   ansible.builtin.import_role:

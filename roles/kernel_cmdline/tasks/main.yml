@@ -1,7 +1,6 @@
 ---
-- name: Set the kernel command line
-  ccx.epyc.tune:
-    role: kernel_cmdline
+- name: Tune
+  ansible.builtin.import_tasks: tune.yml
 
 - name: Report a pending reboot, and reboot if asked
   ansible.builtin.import_role:

@@ -34,6 +34,12 @@ argument_specs:
         description:
           - Accept huge page pools that would starve or shrink under the host's guests.
           - Takes boolean. The default is C(false).
+      epyc_own_variables:
+        type: raw
+        description:
+          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
+            They draw no warning.
+          - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
         type: raw
         description:

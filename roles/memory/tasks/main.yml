@@ -1,7 +1,6 @@
 ---
-- name: Tune memory management
-  ccx.epyc.tune:
-    role: memory
+- name: Tune
+  ansible.builtin.import_tasks: tune.yml
 
 - name: Report a pending reboot, and reboot if asked
   ansible.builtin.import_role:

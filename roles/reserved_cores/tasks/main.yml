@@ -1,7 +1,6 @@
 ---
-- name: Reserve cores for the host
-  ccx.epyc.tune:
-    role: reserved_cores
+- name: Tune
+  ansible.builtin.import_tasks: tune.yml
 
 - name: Report a pending reboot, and reboot if asked
   ansible.builtin.import_role:

@@ -1,8 +1,11 @@
 ---
-- name: Install launch settings and bind services
-  ccx.epyc.tune:
-    role: workloads
+- name: Tune
+  ansible.builtin.import_tasks: tune.yml
 
-- name: Write the launch settings on the controller, where site has not done so
+- name: Write the launch settings on the controller
   ccx.epyc.workload_files:
-  when: __epyc_site is not defined
+
+- name: Report a pending reboot
+  ansible.builtin.import_role:
+    name: ccx.epyc.reboot
+    tasks_from: flag

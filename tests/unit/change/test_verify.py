@@ -39,7 +39,7 @@ def test_a_tuned_host_passes_and_is_left_as_it_is(host):
         (f"{CPU}/cpufreq/boost", "0", "cpufreq policies", "1", "0"),
         (f"{CPU}/cpu2/cpuidle/state2/disable", "0", "idle C2", "disabled", "enabled"),
         ("/etc/sysctl.d/zz-epyc-numa-balancing.conf", None, None, "bytes", "absent"),
-        ("/usr/local/lib/epyc/epyc.pyz", "old", None, "bytes", "3 bytes"),
+        ("/var/lib/epyc/epyc.pyz", "old", None, "bytes", "3 bytes"),
         (
             "/etc/systemd/system/multi-user.target.wants/epyc-cpupower.service",
             None,

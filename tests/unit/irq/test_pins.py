@@ -198,7 +198,7 @@ def test_the_zipapp_pins_each_queue_again_under_new_irq_numbers(host):
     host.role(ROLE, irq_mode="local")
     pinned = pins(host, range(32, 43))
     reboot(host.root, first_irq=90)
-    program = host.root / "usr/local/lib/epyc/epyc.pyz"
+    program = host.root / "var/lib/epyc/epyc.pyz"
     subprocess.run([HOST_PYTHON, "-I", "-S", program, "restore", ROLE, host.root], check=True, capture_output=True)
     assert pins(host, range(90, 101)) == pinned
     assert not host.role(ROLE, irq_mode="local").changed

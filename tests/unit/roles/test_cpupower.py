@@ -34,7 +34,7 @@ def test_each_driver_is_set_and_the_installed_program_restores_it(server, driver
     host.role("cpupower", **asked)
     reboot(host.root)
     assert values(host, "cpu*/cpuidle/state2/disable") == {"0"}
-    program = host.root / "usr/local/lib/epyc/epyc.pyz"
+    program = host.root / "var/lib/epyc/epyc.pyz"
     subprocess.run([HOST_PYTHON, "-I", "-S", program, "restore", "cpupower", host.root], check=True)
     assert governors(host) == {"performance"}
     assert values(host, "cpufreq/**/boost") == {"0"}

@@ -65,7 +65,7 @@ def test_plain_values_need_none_of_our_code_at_boot(host):
     reboot(host.root)
     assert "[never]" in host.read(f"{THP}/enabled")
     assert host.read("/proc/sys/kernel/numa_balancing") == "0"
-    assert not (host.root / "usr/local/lib/epyc").exists()
+    assert not (host.root / "var/lib/epyc/epyc.pyz").exists()
 
 
 def test_the_slice_setting_finds_its_newer_name(simulated):

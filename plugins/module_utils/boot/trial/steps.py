@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from ... import systemd
-from ...change.record import Record
 from ...change.resource import FAILED
 from ...change.run import Mode, Run
 from ...change.sweep import claims, resources, sweep
@@ -35,7 +34,7 @@ def take(host: Host, params: dict[str, Any]) -> Result:
             host.query(["systemctl", "is-system-running", "--wait"], timeout=params["seconds"])
     else:
         with host.locked():
-            run = Run(host, Record(host), Mode.CHECK if step == "inspect" else Mode.APPLY)
+            run = Run.start(host, Mode.CHECK if step == "inspect" else Mode.APPLY)
             if KEY in claims(run.record):
                 guard = Guard(cast(Cmdline, resources(run, _KEYS)[KEY]))
                 if guard.wanted and guard.has_loader():

@@ -42,6 +42,13 @@ SETTINGS = (
         subject=False,
     ),
     Setting(
+        "own_variables",
+        kinds.list_of(kinds.text(r"[\w*?-]{1,200}", "a variable's name, or a pattern with `*`"), split=r"[\s,]+"),
+        _EVERY,
+        "Your own variables that look like settings, such as `[epyc_rack, epyc_site_*]`. They draw no warning.",
+        subject=False,
+    ),
+    Setting(
         "sysroot",
         _PATH,
         _EVERY,

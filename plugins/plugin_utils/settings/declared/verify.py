@@ -26,7 +26,7 @@ SETTINGS = (
         "revert_roles",
         kinds.list_of(kinds.choice(*HOST_ROLES), split=r"[\s,]+"),
         ("revert",),
-        "The roles whose changes `revert` undoes; all of them if unset.",
+        "The roles whose changes `revert` undoes; all of them if it is not defined, and none if it is empty.",
         subject=False,
     ),
 )

@@ -1,0 +1,5 @@
+---
+- name: Place interrupts
+  ccx.epyc.tune:
+    role: irq_affinity
+  register: __epyc_tune

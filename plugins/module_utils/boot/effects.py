@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from .. import cpuset, sizes
 from ..errors import EpycError
 from ..host import Host
+from ..topology.sysfs import numbered
 from . import line, pages
 
 _CPU = "/sys/devices/system/cpu"
@@ -44,14 +45,57 @@ def holds(host: Host, args: Sequence[str]) -> bool:
 
 
 def pages_remain(host: Host, old: pages.Pages, new: pages.Pages) -> bool:
-    """Whether a pool or default size that only `old` asks for is still there."""
-    parts = [pages.Pages(None, {size: count}) for size, count in old.counts.items() if size not in new.counts]
-    if old.default_kb not in (None, new.default_kb or pages.DEFAULT_KB):
-        parts.append(pages.Pages(old.default_kb, {}))
+    """Whether pages or a default size that only `old` asks for are still there."""
     try:
-        return any(_hugepages(host, part) is None for part in parts)
+        for size, count in old.counts.items():
+            asked = pages.per_node(new.counts.get(size, ""))
+            if None not in asked and any(node not in asked for node in pages_from_line(host, size, count)):
+                return True
+        is_dropped = old.default_kb not in (None, new.default_kb or pages.DEFAULT_KB)
+        return is_dropped and _hugepages(host, pages.Pages(old.default_kb, {})) is None
     except Unknown:
         return True
+
+
+def pages_from_line(host: Host, size_kb: int, count: str) -> dict[int, int]:
+    """The pages of each node whose pool is still as a boot with `hugepages=count` left it.
+
+    The kernel deals a plain count to the nodes with memory in turn. A node that is too small gets what fits, and
+    the rest is dropped or lands on other nodes.
+    """
+    asked, found = pages.per_node(count), pool_sizes(host, size_kb)
+    memory = {node: node_memory_kb(host, node, "MemTotal") for node in found}
+    nodes, total = sum(map(bool, memory.values())) or 1, asked.get(None)
+
+    def is_as_booted(node: int) -> bool:
+        least, most = (asked.get(node, 0),) * 2 if total is None else (total // nodes, -(-total // nodes))
+        # Holes in a node's memory, and what the kernel has placed there, cost it a page or two.
+        is_full = (found[node] + 2) * size_kb > memory[node] * 9 // 10
+        return found[node] <= most and (found[node] >= least or is_full)
+
+    is_whole = sum(asked.values()) == sum(found.values())
+    return {node: number for node, number in found.items() if number and (is_whole or is_as_booted(node))}
+
+
+def pool_size(host: Host, size_kb: int, node: int) -> int | None:
+    """Pages in use beyond the pool's size are surplus: they go back to the kernel once they are free."""
+    pool = f"{_NODES}/node{node}/hugepages/hugepages-{size_kb}kB"
+    total = host.value(f"{pool}/nr_hugepages")
+    return None if total is None else int(total) - int(host.value(f"{pool}/surplus_hugepages") or 0)
+
+
+def pool_sizes(host: Host, size_kb: int) -> dict[int, int]:
+    found = {node: pool_size(host, size_kb, node) for node in numbered(host, _NODES, "node")}
+    return {node: count for node, count in found.items() if count is not None}
+
+
+def node_memory_kb(host: Host, node: int, name: str) -> int:
+    match = re.search(rf"{name}: *(\d+)", host.value(f"{_NODES}/node{node}/meminfo") or "")
+    return int(match[1]) if match else 0
+
+
+def has_cpus(host: Host, node: int) -> bool:
+    return bool(host.value(f"{_NODES}/node{node}/cpulist"))
 
 
 def _attribute(host: Host, path: str) -> str:
@@ -89,20 +133,18 @@ def _hugepages(host: Host, wanted: pages.Pages) -> str | None:
         if int(default[1]) != wanted.default_kb:
             return f"the default huge page size is {sizes.show(int(default[1]))}"
     for size, count in wanted.counts.items():
+        by_node = pool_sizes(host, size)
         for node, number in pages.per_node(count).items():
-            pools = host.glob(f"{_NODES}/node{'[0-9]*' if node is None else node}/hugepages/hugepages-{size}kB")
+            pools = {own: held for own, held in by_node.items() if node in (None, own)}
             where = "the host" if node is None else f"node {node}"
             if not pools:
                 return f"{where} has no pool of {sizes.show(size)} pages; one absent node or size voids the whole count"
-            found = sum(_pool_size(host, pool) for pool in pools)
-            if found != number:
+            found = sum(pools.values())
+            # Nodes without CPUs get their pages after boot, on top of a plain count.
+            if number not in (found, sum(held for own, held in pools.items() if own == node or has_cpus(host, own))):
                 cause = "memory was short at boot, or the pool was shrunk" if found < number else "the pool was grown"
                 return f"{where} has {found} pages of {sizes.show(size)}, not {number}; {cause}"
     return None
-
-
-def _pool_size(host: Host, pool: str) -> int:
-    return int(_attribute(host, f"{pool}/nr_hugepages")) - int(host.value(f"{pool}/surplus_hugepages") or 0)
 
 
 def _amd_pstate(host: Host, wanted: str) -> str | None:

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from ..change.record import Item
+from ..change.record import Item, Record
 from ..change.run import Run
 from ..host import Host
 from . import effects, line, pages, precedence
@@ -19,6 +20,12 @@ from .trial import words
 
 # By label, what the next boot's line has in place of arguments of ours that the running line still reflects.
 Departures = dict[str, list[str]]
+
+
+class OurCount(NamedTuple):
+    text: str
+    # False where the record lacks the line from before us, which may have had the same count.
+    is_new: bool
 
 
 def edit_of(items: Sequence[Item]) -> Edit:
@@ -69,6 +76,19 @@ def write_departures(run: Run, name: str, departures: Departures) -> None:
         run.host.remove(_path(name))
     elif departures != read_departures(run.host, name):
         run.write_file(_path(name), json.dumps({"boot_id": run.host.boot_id(), "next": departures}) + "\n")
+
+
+def our_page_count(host: Host, record: Record, size_kb: int) -> OurCount | None:
+    """The running line's `hugepages=` for this size, if we put it there."""
+    count = pages.parse(running_line(host)).counts.get(size_kb)
+    loaders = record.ledgers.get("cmdline:linux", {}).get("loaders", {}).values()
+    subjects = record.wanted.get("kernel_cmdline", {}).values()
+    added = [item["arg"] for subject in subjects for item in subject["items"] if "arg" in item]
+    added += [arg for state in loaders for arg in Edit(*state.get("edit", ())).add]
+    # Other people's counts cannot stand beside ours, so only a line from before us can have one.
+    earlier = [pages.parse(state["before_us"]).counts.get(size_kb) for state in loaders if state.get("before_us")]
+    is_managed = line.labelled(added, line.HUGEPAGES) or line.HUGEPAGES in read_departures(host, "linux")
+    return OurCount(count, bool(earlier)) if count and is_managed and count not in earlier else None
 
 
 def _path(name: str) -> str:

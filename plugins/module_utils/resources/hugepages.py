@@ -1,17 +1,22 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A pool of huge pages of one size.
 
-Item: `name` (the size in kB) and `nodes`, the page count for each node id.
+Item: `name` (the size in kB) and `nodes`, the page count for each node id. Other nodes are left alone, but for the
+pages that our own command line put there.
+Ledger: `originals`; `before`, the pages that were not ours on each node with CPUs; `asked` and `asked_in`, the counts
+and the boot in which they were first wanted; `stuck`, how things stood when the pool came up short; `cleared_in`, the
+last boot whose stray pages were freed, and `left`, the nodes that had to keep some.
 """
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from typing import Any
 
 from .. import sizes
-from ..change.record import Record, key_of
+from ..boot import effects
+from ..boot.pending import our_page_count
+from ..change.record import Item, Record, key_of
 from ..change.resource import DRIFT, PENDING_REBOOT, Cells, Outcome
 from ..change.run import Mode
 from ..errors import NotApplicable
@@ -28,9 +33,8 @@ _MIN_HEADROOM_KB = 128 << 10
 
 def pending(host: Host, record: Record) -> dict[str, str]:
     """The pools that were asked for since this boot began and are still short."""
-    items = [item for subject in record.wanted.get("memory", {}).values() for item in subject["items"]]
     found = {}
-    for item in (item for item in items if item["kind"] == "hugepages"):
+    for item in _recorded_items(record):
         ledger = record.ledgers.get(key_of(item), {})
         waits = "stuck" in ledger and ledger.get("asked_in") == host.boot_id()
         if waits and (short := _shortfall(host, item["name"], item["nodes"])):
@@ -47,7 +51,7 @@ class HugePages(Cells):
         return {node: min(count, self._reachable(node)) for node, count in self.items[-1]["nodes"].items()}
 
     def read(self, cell: str) -> int:
-        count = _count(self.host, self.name, cell)
+        count = effects.pool_size(self.host, int(self.name), int(cell))
         if count is None:
             raise NotApplicable(f"node {cell} has no pool of {sizes.show(int(self.name))} pages")
         require_writable(self.host, _pool(self.name, cell))
@@ -55,7 +59,7 @@ class HugePages(Cells):
 
     def write_all(self, changes: dict[str, Any]) -> None:
         """The kernel reports success for a partial allocation, so compact the node and try again."""
-        for node, count in changes.items():
+        for node, count in sorted(changes.items(), key=lambda change: change[1] > self.read(change[0])):
             for attempt in range(_ATTEMPTS):
                 if attempt:
                     with suppress(OSError):
@@ -69,34 +73,125 @@ class HugePages(Cells):
 
     def converge(self) -> list[Outcome]:
         if not self.items:
+            self._update_originals({})
             self._spare_domains()
             return super().converge()
         planned, boot_id = self.items[-1]["nodes"], self.host.boot_id()
+        before = {node: self.read(node) for node in planned}
+        strays = self._update_originals(planned)
         if self.ledger.get("asked") != planned:
             self.ledger.update(asked=planned, asked_in=boot_id)
-        before = {node: self.read(node) for node in planned}
-        if self.ledger.get("stuck") == self._situation(planned):
+        grows = any(before[node] < count for node, count in planned.items())
+        made_room = grows and not self.run.dry and self._shrink_other_pools()
+        if self.ledger.get("stuck") == self._situation(planned) and not strays:
             outcome = Outcome(wanted=self.show(planned), found=self.show(before))
         else:
             self.ledger.pop("stuck", None)
-            outcome = super().converge()[0]
+            outcome = self._write_planned()
         expected = self.wanted() if self.run.dry and outcome.changed else {node: self.read(node) for node in planned}
         outcome.label, outcome.wanted = _label(self.name), self.show(planned)
+        if strays:
+            outcome.detail = f"the kernel put pages on other nodes at boot ({self.show(strays)})"
         if any(expected[node] < count for node, count in planned.items()):
             if not self.run.dry:
                 # Free memory moves all the time. Trying again on every run would report a change on every run.
                 self.ledger["stuck"] = self._situation(planned)
-                outcome.changed = expected != before
+                outcome.changed = expected != before or bool(strays)
             outcome.found = self.show(before if self.run.dry else expected)
             self._explain_shortfall(outcome, _describe(self.name, planned, expected))
+        outcome.changed |= made_room
         return [outcome]
+
+    def _write_planned(self) -> Outcome:
+        outcome = super().converge()[0]
+        if our_page_count(self.host, self.run.record, int(self.name)):
+            self.ledger["cleared_in"] = self.host.boot_id()
+        return outcome
+
+    def _shrink_other_pools(self) -> bool:
+        """Pages of another size may be sitting in the memory that this pool is to have."""
+        changed = False
+        for item in _recorded_items(self.run.record):
+            if item["name"] != self.name:
+                counts = _counts(self.host, item["name"])
+                nodes = {node: min(count, counts[node]) for node, count in item["nodes"].items() if node in counts}
+                ledger = self.run.record.ledgers.setdefault(key_of(item), {"role": self.ledger["role"]})
+                other = HugePages(self.run, item["name"], [{**item, "nodes": nodes}], ledger)
+                other._update_originals(nodes)
+                changed |= other._write_planned().changed
+        return changed
+
+    def _update_originals(self, planned: dict[str, int]) -> dict[str, int]:
+        """Note what each node is to go back to. Gives the strays: the counts of unplanned nodes that are to shrink."""
+        counts, originals = _counts(self.host, self.name), self.ledger.setdefault("originals", {})
+        line = our_page_count(self.host, self.run.record, int(self.name))
+        booted = effects.pages_from_line(self.host, int(self.name), line.text) if line else {}
+        # Once cleared, a count that looks like the line's is someone else's.
+        is_cleared = self.ledger.get("cleared_in") == self.host.boot_id()
+        ours = self.ledger.get("left", []) if is_cleared else list(map(str, booted))
+        is_sure = "asked" in self.ledger or (line is not None and line.is_new)
+        theirs = {node: 0 if is_sure and node in ours else count for node, count in counts.items()}
+        self._follow_layout(counts, theirs)
+        for node in planned:
+            originals.setdefault(node, theirs[node])
+        strays = {node: count for node, count in counts.items() if node in ours and node not in originals}
+        kept = self._needed(planned, strays) if planned and strays else {}
+        self.ledger["left"] = list(kept)
+        strays = {node: count for node, count in strays.items() if count > kept.get(node, 0)}
+        originals.update({node: kept.get(node, 0) for node in strays})
+        return strays
+
+    def _follow_layout(self, counts: dict[str, int], theirs: dict[str, int]) -> None:
+        """With other nodes, the ids mean other memory. What still holds is how many pages the host had in all."""
+        originals = self.ledger["originals"]
+        nodes = [node for node in counts if effects.has_cpus(self.host, int(node))]
+        # A ledger without `before` shows a change only by naming a node that is gone.
+        known = {node: theirs[node] for node in nodes} if originals.keys() <= counts.keys() else dict(originals)
+        before = self.ledger.setdefault("before", known)
+        before.update({node: count for node, count in originals.items() if node in before})
+        if before.keys() == set(nodes):
+            return
+        total, after = sum(before.values()), {node: counts[node] for node in nodes}
+        if sum(after.values()) != total:
+            with_memory = [node for node in nodes if effects.node_memory_kb(self.host, int(node), "MemTotal")]
+            shares = {node: (total + n) // len(with_memory) for n, node in enumerate(reversed(with_memory))}
+            after = {node: shares.get(node, 0) for node in nodes}
+            if total:
+                self.run.warnings.append(
+                    f"the NUMA nodes have changed, so the {total} pages of {sizes.show(int(self.name))} that the host "
+                    f"had before tuning count as spread evenly ({self.show(after)})"
+                )
+        self.ledger["before"] = after
+        originals.update({node: count for node, count in after.items() if total or node in originals})
+        for node in originals.keys() - counts.keys():
+            del originals[node]
+
+    def _needed(self, planned: dict[str, int], strays: dict[str, int]) -> dict[str, int]:
+        """Stray pages that something has come to rely on."""
+        for_domains, _ = self._for_other_domains({**planned, **strays})
+        kept = {}
+        for node, count in strays.items():
+            free = self.host.value(f"{_pool(self.name, node)}/free_hugepages")
+            if needed := max(for_domains[node], count - int(free or 0)):
+                kept[node] = needed
+        warning = (
+            f"{_label(self.name)} that were not planned ({self.show(kept)}) are left, since they are in use or "
+            "a domain needs them; add them to epyc_hugepages"
+        )
+        if kept and warning not in self.run.warnings:
+            self.run.warnings.append(warning)
+        return kept
+
+    def _for_other_domains(self, counts: dict[str, int]) -> tuple[dict[str, int], list[str]]:
+        tuned = Record(self.host).ledgers
+        others = [domain for domain in read_defined(self.host, []) if f"domain:{domain['name']}" not in tuned]
+        return pages.to_keep(others, int(self.name), counts)
 
     def _spare_domains(self) -> None:
         """Domains that we tuned are untuned along with the pool. Others keep what they need of it."""
-        originals, tuned = self.ledger.get("originals", {}), Record(self.host).ledgers
-        others = [domain for domain in read_defined(self.host, []) if f"domain:{domain['name']}" not in tuned]
-        counts = {node: _count(self.host, self.name, node) or 0 for node in originals}
-        kept, names = pages.to_keep(others, int(self.name), counts)
+        originals = self.ledger["originals"]
+        counts = _counts(self.host, self.name)
+        kept, names = self._for_other_domains({node: counts.get(node, 0) for node in originals})
         if more := {node: count for node, count in kept.items() if count > originals[node]}:
             originals.update(more)
             self.run.warnings.append(
@@ -118,8 +213,7 @@ class HugePages(Cells):
             outcome.detail = f"{shortfall}; free memory is too little or too fragmented, or the pool was shrunk"
 
     def _reachable(self, node: str) -> int:
-        meminfo = self.host.value(f"{_NODES}/node{node}/meminfo") or ""
-        total, free = (int((re.findall(rf"{name}: *(\d+)", meminfo) or [0])[0]) for name in ("MemTotal", "MemFree"))
+        total, free = (effects.node_memory_kb(self.host, int(node), name) for name in ("MemTotal", "MemFree"))
         spare = free - max(total // 50, _MIN_HEADROOM_KB)
         return self.read(node) + max(spare, 0) // int(self.name)
 
@@ -128,10 +222,13 @@ def _pool(size_kb: str, node: str) -> str:
     return f"{_NODES}/node{node}/hugepages/hugepages-{size_kb}kB"
 
 
-def _count(host: Host, size_kb: str, node: str) -> int | None:
-    """Pages in use beyond the pool's size are surplus: they go back to the kernel once they are free."""
-    total = host.value(f"{_pool(size_kb, node)}/nr_hugepages")
-    return None if total is None else int(total) - int(host.value(f"{_pool(size_kb, node)}/surplus_hugepages") or 0)
+def _counts(host: Host, size_kb: str) -> dict[str, int]:
+    return {str(node): count for node, count in effects.pool_sizes(host, int(size_kb)).items()}
+
+
+def _recorded_items(record: Record) -> list[Item]:
+    subjects = record.wanted.get("memory", {}).values()
+    return [item for subject in subjects for item in subject["items"] if item["kind"] == "hugepages"]
 
 
 def _label(size_kb: str) -> str:
@@ -139,7 +236,7 @@ def _label(size_kb: str) -> str:
 
 
 def _shortfall(host: Host, size_kb: str, planned: dict[str, int]) -> str:
-    counts = {node: count for node in planned if (count := _count(host, size_kb, node)) is not None}
+    counts = {node: count for node, count in _counts(host, size_kb).items() if node in planned}
     return _describe(size_kb, planned, counts)
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
-from ..planning.capacity import Pool, recorded_pools
+from ..planning.capacity import FOR_GUESTS, Pool, recorded_pools
 from ..planning.planner import Planner, decision
 from ..wording import some
 from .model import GENERAL, HOST, Account, Placement
@@ -34,7 +34,7 @@ def pools_for_guests(planner: Planner) -> list[Pool]:
             {(p["size_kb"], node["id"]): (p["total"] - p["free"]) * p["size_kb"] for p in node["hugepages"]}
         )
     pools = [
-        Pool(size, {node: kb // size for (own, node), kb in sorted(needed.items()) if own == size})
+        Pool(size, {node: kb // size for (own, node), kb in sorted(needed.items()) if own == size}, request=FOR_GUESTS)
         for size in sorted(ours, reverse=True)
     ]
     return [pool for pool in pools if pool.nodes]

@@ -3,14 +3,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from ...module_utils import sizes
 from ...module_utils.boot.line import HUGEPAGES, label
 from .planner import Planner
 
 _GIB = sizes.KB_PER["G"]
+POOL_ROLES = ("kernel_cmdline", "memory")
+# The request of a pool that is sized for the guests.
+FOR_GUESTS = "guests"
+# Recorded figures stand until memory moves by more than this share, or a small node's by more than a boot moves it.
+MEMORY_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,9 @@ class Pool:
     # Page counts by node id.
     nodes: dict[int, int]
     is_default: bool = False
+    # What the counts were worked out from: the setting's entry with the nodes that it was for, and each node's memory.
+    request: str = ""
+    memory_kb: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def total_kb(self) -> int:
@@ -41,14 +50,102 @@ def host_memory_kb(planner: Planner) -> int | None:
     return None if None in amounts else sum(amount or 0 for amount in amounts)
 
 
+def boot_shift_kb(memory_kb: int) -> int:
+    """How far a boot may move a node's memory: each kernel keeps another share, and its image lands on any node."""
+    return memory_kb // 200 + (128 << 10)
+
+
+def memory_by_node(planner: Planner) -> dict[str, int]:
+    return {str(node.id): node.memory_kb or 0 for node in planner.layout.nodes.values() if node.cpus}
+
+
+def memory_is_as(planner: Planner, recorded: Mapping[str, int]) -> bool:
+    """Whether what was planned for the nodes' `recorded` memory still suits them."""
+    now, total = memory_by_node(planner), sum(recorded.values())
+    return (
+        now.keys() == recorded.keys()
+        and abs(sum(now.values()) - total) <= total * MEMORY_TOLERANCE
+        and all(abs(now[node] - kb) <= max(kb * MEMORY_TOLERANCE, boot_shift_kb(kb)) for node, kb in recorded.items())
+    )
+
+
 def page_sizes(planner: Planner) -> set[int]:
     offered = {pool["size_kb"] for node in planner.facts["nodes"] for pool in node["hugepages"]}
     return offered or {2 << 10, *([] if planner.facts["cpu"]["page_1g"] is False else [_GIB])}
 
 
+def as_data(pools: list[Pool]) -> list[dict[str, Any]]:
+    return [
+        {"size_kb": pool.size_kb, "nodes": {str(node): count for node, count in pool.nodes.items()}} for pool in pools
+    ]
+
+
+def describe(pools: list[Pool]) -> str:
+    def counts(pool: Pool) -> str:
+        if len(set(pool.nodes.values())) == 1 and len(pool.nodes) > 1:
+            return f"{next(iter(pool.nodes.values()))} on each of {len(pool.nodes)} nodes"
+        return ", ".join(f"{count} on node {node}" for node, count in pool.nodes.items())
+
+    return "; ".join(f"{sizes.show(pool.size_kb)}: {counts(pool)}" for pool in pools) or "none"
+
+
+def memo_of(pools: list[Pool]) -> dict[str, Any]:
+    """What the host's record keeps. Pools that different calls planned each have their own entry under `origins`."""
+    entries, _, nodes = zip(*(pool.request.partition(" on ") for pool in pools), strict=True)
+    request = f"{'; '.join(entries)} on {nodes[0]}" if nodes[0] else FOR_GUESTS
+    memo = {"request": request, "memory_kb": dict(pools[0].memory_kb), "pools": as_data(pools)}
+    origins = [{"request": p.request, "memory_kb": dict(p.memory_kb), "default": p.is_default} for p in pools]
+    return memo if _origins(memo) == origins else {**memo, "origins": origins}
+
+
+def _origins(memo: dict[str, Any]) -> list[dict[str, Any]]:
+    entries, on, nodes = memo["request"].partition(" on ")
+    requests = [f"{entry} on {nodes}" for entry in entries.split("; ")] if on else [entries] * len(memo["pools"])
+    return memo.get("origins") or [
+        {"request": request, "memory_kb": memo["memory_kb"], "default": "default=True" in request.split()}
+        for request in requests
+    ]
+
+
+def pools_of(planner: Planner, role: str) -> list[Pool]:
+    """The pools that a role has recorded for this layout."""
+    memo = planner.memo(role, "hugepages")
+    if not memo:
+        return []
+    return [
+        Pool(
+            pool["size_kb"],
+            {int(node): count for node, count in pool["nodes"].items()},
+            origin["default"],
+            origin["request"],
+            origin["memory_kb"],
+        )
+        for pool, origin in zip(memo["pools"], _origins(memo), strict=True)
+    ]
+
+
+def is_kept(planner: Planner, pool: Pool) -> bool:
+    """Whether this call sets other pools, and leaves this recorded one as it is."""
+    asked = planner.settings["hugepages"]
+    if planner.prunes:
+        return False
+    if asked == "guests":
+        return pool.request != FOR_GUESTS
+    return isinstance(asked, list) and bool(asked) and all(request["size"] != pool.size_kb for request in asked)
+
+
+def kept_pools(planner: Planner, planned_sizes: Collection[int]) -> list[Pool]:
+    """Our pools from earlier calls that stay beside the planned ones."""
+    return [pool for pool in _every_recorded(planner) if is_kept(planner, pool) and pool.size_kb not in planned_sizes]
+
+
 def recorded_pools(planner: Planner) -> list[Pool]:
-    memo = planner.memo("memory", "hugepages") or planner.memo("kernel_cmdline", "hugepages") or {"pools": []}
-    return [Pool(pool["size_kb"], {int(node): n for node, n in pool["nodes"].items()}) for pool in memo["pools"]]
+    """Our pools, but for those that this call keeps beside its own."""
+    return [pool for pool in _every_recorded(planner) if not is_kept(planner, pool)]
+
+
+def _every_recorded(planner: Planner) -> list[Pool]:
+    return list({pool.size_kb: pool for role in POOL_ROLES for pool in pools_of(planner, role)}.values())
 
 
 def foreign_pools(planner: Planner, planned_sizes: Collection[int]) -> list[Pool]:
@@ -61,7 +158,7 @@ def foreign_pools(planner: Planner, planned_sizes: Collection[int]) -> list[Pool
     if settings["force_hugepages"] or replaces_free_pools or HUGEPAGES in map(label, removed):
         return []
     # A pool that we made for another layout is still ours.
-    subjects = (applied.get(role, {}).get("hugepages") for role in ("memory", "kernel_cmdline"))
+    subjects = (applied.get(role, {}).get("hugepages") for role in POOL_ROLES)
     ours = {pool["size_kb"] for subject in subjects if subject and subject["memo"] for pool in subject["memo"]["pools"]}
     counts: dict[int, dict[int, int]] = {}
     for node in planner.facts["nodes"]:

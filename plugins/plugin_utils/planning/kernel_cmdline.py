@@ -7,8 +7,6 @@ The host sorts all recorded arguments by rank, keeping the order within one.
 
 from __future__ import annotations
 
-import re
-
 from ...module_utils import sizes
 from ...module_utils.boot.line import MAX_BYTES, label
 from ...module_utils.change.record import Item
@@ -17,9 +15,9 @@ from ...module_utils.errors import EpycError
 from ..guests import sev, xen
 from ..settings.setting import Keyword
 from . import free_args, kernel_support
-from .capacity import Pool
+from .capacity import Pool, memo_of
 from .housekeeping import housekeeping_cpus
-from .hugepages import Pools, hugepage_pools, require_room
+from .hugepages import Pools, hugepage_pools, pools_for_role, require_room
 from .planner import Planner, RolePlan, Subject, decision
 from .reserved import reservation
 
@@ -97,27 +95,24 @@ def _subject(name: str, args: list[str], per_layout: bool = False, memo: object 
     return Subject(arguments(args, _ORDER.index(name)), per_layout, memo)
 
 
-def _kernel_is_before(planner: Planner, *version: int) -> bool:
-    match = re.match(r"(\d+)\.(\d+)", planner.facts["kernel"] or "")
-    return match is not None and tuple(map(int, match.groups())) < version
-
-
 def _hugepages(planner: Planner) -> Subject | Keyword | None:
     planned = hugepage_pools(planner)
     if not isinstance(planned, Pools):
         return planned
-    args = [f"default_hugepagesz={sizes.show(pool.size_kb)}" for pool in planned.pools if pool.is_default]
-    for pool in planned.pools:
+    pools = pools_for_role(planner, planned, "kernel_cmdline")
+    args = [f"default_hugepagesz={sizes.show(pool.size_kb)}" for pool in pools if pool.is_default]
+    for pool in pools:
         if count := _boot_count(planner, pool):
             args += [f"hugepagesz={sizes.show(pool.size_kb)}", f"hugepages={count}"]
-    return _subject("hugepages", args, per_layout=True, memo=planned.memo) if args else Keyword.ABSENT
+    return _subject("hugepages", args, per_layout=True, memo=memo_of(pools)) if args else Keyword.ABSENT
 
 
 def _boot_count(planner: Planner, pool: Pool) -> str:
     # A node without CPUs may come online only later, and one absent node voids the whole value.
-    counts = {node: count for node, count in pool.nodes.items() if count and planner.layout.nodes[node].cpus}
+    with_cpus = {node.id for node in planner.layout.nodes.values() if node.cpus}
+    counts = {node: count for node, count in pool.nodes.items() if count and node in with_cpus}
     # Before 5.16 the kernel would take the first node's number for the count. The memory role evens out the nodes.
-    if counts and (len(planner.layout.nodes) == 1 or _kernel_is_before(planner, 5, 16)):
+    if counts and (len(planner.layout.nodes) == 1 or kernel_support.is_before(planner, 5, 16)):
         return str(sum(counts.values()))
     return ",".join(f"{node}:{count}" for node, count in counts.items())
 

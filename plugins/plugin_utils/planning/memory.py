@@ -9,7 +9,8 @@ from typing import Any
 from ...module_utils.state.system import DRACUT_MODULES
 from ..settings.setting import Keyword
 from . import items
-from .hugepages import Pools, as_data, hugepage_pools
+from .capacity import as_data, memo_of
+from .hugepages import Pools, hugepage_pools, pools_for_role
 from .planner import Planner, RolePlan, Subject
 
 THP = "/sys/kernel/mm/transparent_hugepage"
@@ -78,10 +79,11 @@ def _hugepages(planner: Planner) -> Subject | Keyword | None:
     planned = hugepage_pools(planner)
     if not isinstance(planned, Pools):
         return planned
+    pools = pools_for_role(planner, planned, "memory")
     # The largest pages first, while memory is least fragmented.
-    pools = sorted(as_data(planned.pools), key=lambda pool: -pool["size_kb"])
-    live = [{"kind": "hugepages", "name": str(pool["size_kb"]), "nodes": pool["nodes"]} for pool in pools]
-    return Subject([*live, *_boot_unit(planner)], per_layout=True, memo=planned.memo) if live else Keyword.ABSENT
+    ordered = sorted(as_data(pools), key=lambda pool: -pool["size_kb"])
+    live = [{"kind": "hugepages", "name": str(pool["size_kb"]), "nodes": pool["nodes"]} for pool in ordered]
+    return Subject([*live, *_boot_unit(planner)], per_layout=True, memo=memo_of(pools)) if live else Keyword.ABSENT
 
 
 def _boot_unit(planner: Planner) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.errors import EpycError
+from ..planning.capacity import MEMORY_TOLERANCE, boot_shift_kb
 from ..planning.layout import Core, cpus_of
 from .choices import Chooser, Shape, deal
 from .memory import Span, divide, less
@@ -15,9 +16,6 @@ from .model import GENERAL, HOST, Account, Cell, Demand, Footprint, Offer, Place
 from .refusal import explain
 from .search import search
 from .stock import Choice, Ground, Stock
-
-# A node's memory moves a little from boot to boot, which must not move a guest.
-_TOLERANCE = 0.02
 
 
 def place(
@@ -97,11 +95,8 @@ class _Site:
         return cores if is_alone or not demand.exclusive_l3 else None
 
     def _memory_for(self, demand: Demand, footprint: Footprint, weights: dict[int, int]) -> list[int] | None:
-        slack = _TOLERANCE if _is_unchanged(demand, footprint) else 0
-        room = {
-            account: kb + (int(self.offer.room[account] * slack) if account[0] == GENERAL else 0)
-            for account, kb in self.room.items()
-        }
+        is_unchanged = _is_unchanged(demand, footprint)
+        room = {account: kb + (self._slack_kb(account) if is_unchanged else 0) for account, kb in self.room.items()}
         accounts = tuple(self.ground.account(demand, node) for node in weights)
         if demand.memory_kb > room.get((demand.pool, HOST), demand.memory_kb):
             return None
@@ -109,6 +104,14 @@ class _Site:
         shares = before if sum(before) == demand.memory_kb else tuple(weights.values())
         divided = divide([Span(demand.memory_kb, demand.unit_kb, accounts, shares)], room)
         return divided[0] if divided else None
+
+    def _slack_kb(self, account: Account) -> int:
+        """Memory moves a little from boot to boot, which must not move a guest. Pools of pages do not move."""
+        pool, where = account
+        if pool != GENERAL:
+            return 0
+        memory_kb = sum(node.memory_kb or 0 for node in self.offer.layout.nodes.values() if where in (node.id, HOST))
+        return max(int(self.offer.room[account] * MEMORY_TOLERANCE), boot_shift_kb(memory_kb))
 
     def _cores_of(self, choice: Choice) -> list[Core]:
         return sorted((core for ccx, count in choice.ccxs.items() for core in self.free[ccx][:count]), key=_order)

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
-from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb
+from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, memory_by_node, memory_is_as
 from ..planning.hugepages import Pools, hugepage_pools
 from ..planning.planner import Planner
 from ..settings.kinds import Percent
@@ -13,6 +13,8 @@ from ..settings.kinds import Percent
 # MemTotal moves a little with each kernel. A recorded figure stands within this share, which is inside Slurm's margin.
 _TOLERANCE = 0.008
 _SLURM_MARGIN = 0.01
+# The subject whose memo has the nodes' memory, as it was when kubelet's file was installed.
+KUBELET_NODES = "kubelet_nodes"
 
 
 def steady_total_mb(planner: Planner, subject: str) -> int | None:
@@ -25,6 +27,11 @@ def steady_total_mb(planner: Planner, subject: str) -> int | None:
     return total_kb >> 10
 
 
+def steady_nodes_kb(planner: Planner) -> dict[str, int]:
+    recorded = planner.memo("workloads", KUBELET_NODES)
+    return dict(recorded) if recorded and memory_is_as(planner, recorded) else memory_by_node(planner)
+
+
 def ordinary_mb(planner: Planner, total_mb: int) -> int:
     """Without the planned huge pages, and a little low: Slurm drains a node that has less than it declared."""
     return int(total_mb * (1 - _SLURM_MARGIN)) - (sum(pool.total_kb for pool in _pools(planner)) >> 10)
@@ -34,9 +41,9 @@ def ordinary_mb_by_node(planner: Planner) -> dict[int, int]:
     """What the planned huge pages leave of each node that has both CPUs and memory."""
     pools = _pools(planner)
     return {
-        node.id: (node.memory_kb - sum(pool.size_kb * pool.nodes.get(node.id, 0) for pool in pools)) >> 10
-        for node in planner.layout.nodes.values()
-        if node.cpus and node.memory_kb
+        int(node): (kb - sum(pool.size_kb * pool.nodes.get(int(node), 0) for pool in pools)) >> 10
+        for node, kb in steady_nodes_kb(planner).items()
+        if kb
     }
 
 

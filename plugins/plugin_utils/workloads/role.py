@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ..planning import items
 from ..planning.planner import Planner, RolePlan, Subject, decision
@@ -11,7 +12,7 @@ from ..rendering import render
 from ..settings.setting import Keyword
 from . import compiler, dpdk, fio, kubelet, openmp, openmpi, slurm
 from .fragments import FOLDER, Fragments
-from .host_memory import steady_total_mb
+from .host_memory import KUBELET_NODES, steady_nodes_kb, steady_total_mb
 from .services import plan_services
 
 _CONSUMERS: dict[str, Callable[[Planner], Fragments]] = {
@@ -32,10 +33,14 @@ def plan_workloads(planner: Planner) -> RolePlan:
         # For the refusals and notes of the files that only the controller gets.
         _every_fragment(planner)
     if isinstance(asked, Keyword):
-        return {**dict.fromkeys(_CONSUMERS, asked), **plan_services(planner)}
+        return {**dict.fromkeys([*_CONSUMERS, KUBELET_NODES], asked), **plan_services(planner)}
     if asked is not None:
         planner.decide("workloads", " ".join(asked) or "none", f"{planner.settings.source('workloads')}: in {FOLDER}")
-    return {**{name: _installed(planner, name) for name in asked or []}, **plan_services(planner)}
+    installed = {name: _installed(planner, name) for name in asked or []}
+    if "kubelet" in installed:
+        # The file rests on the host's memory and on each node's, and the memo of `kubelet` is a bare number.
+        installed[KUBELET_NODES] = replace(installed["kubelet"], memo=steady_nodes_kb(planner))
+    return {**installed, **plan_services(planner)}
 
 
 def workload_files(planner: Planner) -> dict[str, str]:

@@ -42,7 +42,7 @@ def test_a_hosts_whole_life(simulated, tmp_path, counting_python):
     assert recap(run("site"), "one")["changed"] == 5
     calls()
     assert recap(run("site"), "one")["changed"] == 0
-    assert calls() <= 7
+    assert calls() == 2
 
     assert run("verify").returncode == 0
     assert calls() == 2
@@ -112,7 +112,7 @@ def test_roles_work_alone_in_other_peoples_plays(simulated, tmp_path, counting_p
     (tmp_path / "theirs.yml").write_text(FOREIGN_PLAYS)
     hosts = {"one": {"epyc_sysroot": host.root, "ansible_python_interpreter": python}}
     assert recap(playbook("theirs.yml", hosts, tmp_path), "one")["changed"] == 4
-    assert calls() == 2 + 4 + 1  # facts once for each play, the roles, and the play's own call
+    assert calls() == 4 * 2 + 1  # each role reads and applies, and the play has a call of its own
     assert ("[never]" in host.read(THP), host.read("/proc/sys/vm/zone_reclaim_mode")) == (True, "1")
     drop_in = host.read("/etc/default/grub.d/zz-epyc.cfg")
     assert ("mitigations=off" in drop_in, "nmi_watchdog=0" in drop_in, "transparent" in drop_in) == (True, True, False)

@@ -3,6 +3,7 @@
 import errno
 import os
 import posixpath
+import re
 
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 
@@ -26,6 +27,21 @@ class PowerKernel(Sysroot):
             raise refusal(errno.EBUSY, path)
         if name == "boost" and "policy" in folder and value == "1" and self.value(f"{folder}/../boost") == "0":
             raise refusal(errno.EINVAL, path)
+        super().poke(path, value)
+
+
+class MaskKernel(PowerKernel):
+    """CPU masks and lists too, after lib/bitmap-str.c: none may name an impossible CPU, and masks read back padded."""
+
+    def poke(self, path, value):
+        possible = int(self.value("/sys/devices/system/cpu/possible").rpartition("-")[2]) + 1
+        if path.endswith("_list") and max(map(int, re.findall(r"\d+", value)), default=0) >= possible:
+            raise refusal(errno.ERANGE, path)
+        if path.endswith(("ps_cpus", "cpumask", "smp_affinity")):
+            bits = int(value.replace(",", ""), 16)
+            if bits >> possible:
+                raise refusal(errno.EOVERFLOW, path)
+            value = re.sub("(?<=.)(?=(?:.{8})+$)", ",", f"{bits:0{(possible + 3) // 4}x}")
         super().poke(path, value)
 
 

@@ -13,7 +13,7 @@ from tests.support.site import CHECKOUT
 from tools.generate import generated
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-METRICS = ("verify_items", "verify_item_state", "verify_timestamp_seconds")
+METRICS = ("verify_items", "verify_item_state", "verify_failed", "verify_timestamp_seconds")
 SCHEMA = json.loads((CHECKOUT / "meta/settings.schema.json").read_text())
 
 

@@ -35,7 +35,8 @@ def _write_cpufreq(tree: Tree, boot: Boot) -> None:
     driver = _DRIVER_BY_MODE[mode] if mode else boot.machine.cpufreq
     active = driver == "amd-pstate-epp"
     governors = "performance powersave" if active else _GENERIC_GOVERNORS
-    governor = boot.last("cpufreq.default_governor", *governors.split()) or ("powersave" if active else "schedutil")
+    # amd-pstate.c starts a server's policies in `performance` when the mode is active.
+    governor = boot.last("cpufreq.default_governor", *governors.split()) or ("performance" if active else "schedutil")
     policy = {"scaling_driver": driver, "scaling_available_governors": governors, "scaling_governor": governor}
     if active:
         policy["energy_performance_available_preferences"] = governor if governor == "performance" else _PREFERENCES

@@ -58,17 +58,19 @@ def play(
     *options: str,
     must_pass: bool = True,
     timeout: float = 1800,
+    collections: Path | None = None,
 ) -> Run:
     """Run a playbook, named as `ccx.epyc.site` or by its path, with extra variables and options such as --check.
 
-    It runs in the first guest's directory, which so holds ansible.log and epyc-report/.
+    It runs in the first guest's directory, which so holds ansible.log and epyc-report/. `collections` holds
+    another release to run in place of the checkout.
     """
     guests = [guests] if isinstance(guests, Guest) else guests
     directory = guests[0].directory
     (directory / "inventory.json").write_text(inventory(guests))
     program = Path(sys.executable).with_name("ansible-playbook")
     settings = {
-        "ANSIBLE_COLLECTIONS_PATH": str(_frozen_collection(directory)),
+        "ANSIBLE_COLLECTIONS_PATH": str(collections or _frozen_collection(directory)),
         "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
         "ANSIBLE_LOG_PATH": str(directory / "ansible.log"),
         "ANSIBLE_NOCOLOR": "1",

@@ -183,7 +183,7 @@ class HugePages(Cells):
         return kept
 
     def _for_other_domains(self, counts: dict[str, int]) -> tuple[dict[str, int], list[str]]:
-        tuned = Record(self.host).ledgers
+        tuned = Record(self.host).ledgers.keys() - self.run.failed
         others = [domain for domain in read_defined(self.host, []) if f"domain:{domain['name']}" not in tuned]
         return pages.to_keep(others, int(self.name), counts)
 
@@ -194,7 +194,7 @@ class HugePages(Cells):
         kept, names = self._for_other_domains({node: counts.get(node, 0) for node in originals})
         if more := {node: count for node, count in kept.items() if count > originals[node]}:
             originals.update(more)
-            self.run.warnings.append(
+            self.run.left.append(
                 f"{_label(self.name)} ({self.show(more)}) are left for {', '.join(names)}, but only until the next boot"
             )
 

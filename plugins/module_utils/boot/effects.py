@@ -11,7 +11,7 @@ from .. import cpuset, sizes
 from ..errors import EpycError
 from ..host import Host
 from ..topology.sysfs import numbered
-from . import line, pages
+from . import cpu_lists, line, pages
 
 _CPU = "/sys/devices/system/cpu"
 _NODES = "/sys/devices/system/node"
@@ -31,7 +31,7 @@ def missing(host: Host, args: Sequence[str]) -> str | None:
     if name not in _CHECKS:
         return _other(host, args[-1])
     try:
-        return _CHECKS[name](host, line.value(args[-1]))
+        return _CHECKS[name](host, line.value(cpu_lists.normal(args[-1], cpu_lists.last_cpu(host))))
     except (EpycError, ValueError):
         # A CPU list or a number in a form that only the kernel reads.
         raise Unknown from None
@@ -176,7 +176,7 @@ def _nohz_full(host: Host, wanted: str) -> str | None:
 
 def _isolcpus(host: Host, wanted: str) -> str | None:
     flags = re.findall(r"([a-z_]+),", wanted)
-    if unknown := set(flags) - {"domain", "nohz", "managed_irq"}:
+    if unknown := set(flags) - set(cpu_lists.ISOLCPUS_FLAGS):
         return f"the kernel has no flag {min(unknown)}"
     cpus = cpuset.parse(re.sub(r"[a-z_]+,", "", wanted))
     if absent := _absent_cpus(host, cpus):

@@ -78,8 +78,10 @@ class DebianGrub(grub.GeneratedGrub):
 
     def _drop_in(self, shell: Shell, edit: Edit) -> str:
         sets = self.variable_sets(shell)
+        foreign = [word for variables in sets for name in variables for word in grub.words(shell, name)]
+        edit = precedence.with_spellings(foreign, edit, self.last_cpu)
         if len(sets) == 1 and shell.uncertain.isdisjoint(sets[0]):
-            edit = precedence.still_needed([word for name in sets[0] for word in grub.words(shell, name)], edit)
+            edit = precedence.still_needed(foreign, edit, self.last_cpu)
         takers = [grub.taker(shell, variables) for variables in sets]
         statements = []
         for name in dict.fromkeys(name for variables in sets for name in variables):

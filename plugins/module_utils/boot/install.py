@@ -93,7 +93,7 @@ def _write(run: Run, files: dict[str, str | None]) -> None:
 
 def _read_back(loader: Loader, edit: Edit) -> None:
     for entry in loader.entries() or [loader.default_entry()]:
-        if fault := refusals.fault(entry, edit):
+        if fault := refusals.fault(entry, edit, loader.last_cpu):
             after = f"after `{shlex.join(loader.generator())}`, " if loader.generator() else ""
             raise EpycError(f"{after}the entry {entry.title or entry.id!r} is wrong: {fault}")
 

@@ -35,7 +35,7 @@ def grub_command(words: Sequence[str]) -> list[str]:
 
 
 def plain(arg: str) -> str:
-    """The form in which arguments compare: GRUB moves quotes about, and the kernel takes `-` for `_` in names."""
+    """An argument as the kernel reads it: GRUB moves quotes about, and the kernel takes `-` for `_` in names."""
     name, equals, rest = arg.replace('"', "").replace("'", "").partition("=")
     return name.replace("-", "_") + equals + rest
 

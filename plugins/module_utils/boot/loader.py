@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from ..errors import EpycError
 from ..host import Host
+from . import cpu_lists
 from .line import Edit
 
 # What a loader must remember in order to take our arguments out again. It is kept in the record.
@@ -60,6 +61,7 @@ class Loader:
 
     def __init__(self, host: Host) -> None:
         self.host = host
+        self.last_cpu = cpu_lists.last_cpu(host)
 
     def entries(self) -> list[Entry]:
         """What the loader would boot now, the default first, without rescue entries, other systems' or our own."""

@@ -30,7 +30,7 @@ class RpmOstree(Loader):
         if not self.host.runs_commands:
             self.host.skip([*_KARGS, *(f"--append={arg}" for arg in edit.add)])
         text, old = self._staged(), notes.get("marks")
-        planned, marks = rewrite.apply(_SOURCE, rewrite.undo(_SOURCE, text, old) if old else text, edit)
+        planned, marks = rewrite.apply(_SOURCE, rewrite.undo(_SOURCE, text, old) if old else text, edit, self.last_cpu)
         now = _SOURCE.words(text)
         options = _options(now, _SOURCE.words(planned))
         after = _result(now, options)

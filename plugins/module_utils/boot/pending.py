@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..change.record import Item, Record
 from ..change.run import Run
 from ..host import Host
-from . import effects, line, pages, precedence
+from . import cpu_lists, effects, line, pages, precedence
 from .line import Edit
 from .trial import words
 
@@ -40,13 +40,13 @@ def running_line(host: Host) -> list[str]:
 
 def waiting(host: Host, running: Sequence[str], edit: Edit, departures: Departures) -> dict[str, str]:
     """Why each label needs a reboot."""
-    found = {}
-    for name in precedence.unmet(running, edit):
-        own = edit.about(name)
+    found, last = {}, cpu_lists.last_cpu(host)
+    for name in precedence.unmet(running, edit, last):
+        own = precedence.with_spellings(running, edit.about(name), last)
         if not _is_settled_live(
             host, name, running, line.labelled(own.applied_to(running if own.remove else []), name)
         ):
-            left = precedence.unremoved(running, own)
+            left = precedence.unremoved(running, own, last)
             found[name] = f"the running kernel still has {left[0]}" if left else f"{' '.join(own.add)} is not in force"
     for name in unsettled(host, running, departures):
         now = " ".join(line.labelled(running, name))
@@ -55,10 +55,11 @@ def waiting(host: Host, running: Sequence[str], edit: Edit, departures: Departur
 
 
 def unsettled(host: Host, running: Sequence[str], departures: Departures) -> Departures:
+    last = cpu_lists.last_cpu(host)
     return {
         name: args
         for name, args in departures.items()
-        if precedence.meaning(args, name) != precedence.meaning(running, name)
+        if precedence.meaning(args, name, last) != precedence.meaning(running, name, last)
         and not _is_settled_live(host, name, running, args)
     }
 

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Which of several arguments with one name the kernel obeys, and so whether a line does what we want."""
+"""Which of several arguments with one name the kernel obeys, and so whether a line does what we want.
+
+Arguments compare by meaning. `last` is the CPU that `N` stands for in a list: see `cpu_lists.last_cpu`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import line, pages
+from . import cpu_lists, line, pages
 from .line import Edit
 
 # A second, different CPU list is rejected (kernel/sched/isolation.c).
@@ -21,15 +24,20 @@ def yields_to_earlier(name: str) -> bool:
     return name in (*_FIRST_WINS, line.HUGEPAGES)
 
 
-def meaning(args: Sequence[str], name: str) -> object:
+def forms(args: Sequence[str], last: int | None) -> list[str]:
+    """Each argument in the form in which it compares."""
+    return [cpu_lists.normal(arg, last) for arg in args]
+
+
+def meaning(args: Sequence[str], name: str, last: int | None) -> object:
     """What a line says under one label. Lines with the same meaning need no reboot to get from one to the other."""
     if name == line.HUGEPAGES:
         return pages.parse(args)
-    found = [line.plain(arg) for arg in line.labelled(args, name)]
+    found = forms(line.labelled(args, name), last)
     return list(dict.fromkeys(found if name in _FIRST_WINS else reversed(found)))
 
 
-def obeys(args: Sequence[str], ours: Sequence[str]) -> bool:
+def obeys(args: Sequence[str], ours: Sequence[str], last: int | None) -> bool:
     """Whether `ours`, which share one label, are on the line and nothing there overrides them."""
     if not ours:
         return True
@@ -40,7 +48,7 @@ def obeys(args: Sequence[str], ours: Sequence[str]) -> bool:
         if not wanted.counts and wanted.default_kb is None:
             return is_all_there
         return wanted.default_kb in (None, parsed.default_kb) and wanted.counts.items() <= parsed.counts.items()
-    own, found = [line.plain(arg) for arg in ours], [line.plain(arg) for arg in line.labelled(args, name)]
+    own, found = forms(ours, last), forms(line.labelled(args, name), last)
     if name in _ACCUMULATING:
         rest = iter(found)
         return all(arg in rest for arg in own)
@@ -49,58 +57,67 @@ def obeys(args: Sequence[str], ours: Sequence[str]) -> bool:
     return found[-len(own) :] == own
 
 
-def unremoved(args: Sequence[str], edit: Edit) -> list[str]:
+def with_spellings(args: Sequence[str], edit: Edit, last: int | None) -> Edit:
+    """`edit`, which also takes away the line's other spellings of what it takes away. Files are edited by text."""
+    unwanted = set(forms(edit.remove, last))
+    others = (arg for arg in args if cpu_lists.normal(arg, last) in unwanted and not line.matches(arg, edit.remove))
+    return Edit(edit.add, (*edit.remove, *dict.fromkeys(map(line.plain, others))))
+
+
+def unremoved(args: Sequence[str], edit: Edit, last: int | None) -> list[str]:
     """The arguments that `edit` takes away and the line still has."""
     if not edit.remove:
         return []
-    found = [arg for arg in line.for_kernel(args) if line.matches(arg, edit.remove)]
-    for own in map(line.plain, edit.add):
-        if twin := next((arg for arg in found if line.plain(arg) == own), None):
-            found.remove(twin)
-    return found
+    patterns = with_spellings(args, edit, last).remove
+    return _without([arg for arg in line.for_kernel(args) if line.matches(arg, patterns)], edit.add, last)
 
 
-def unmet(args: Sequence[str], edit: Edit) -> list[str]:
+def unmet(args: Sequence[str], edit: Edit, last: int | None) -> list[str]:
     """The labels under which the line is not as `edit` wants it."""
     found, ours = _by_label(args), _by_label(edit.add)
-    left = set(map(line.label, unremoved(args, edit)))
-    return [name for name in edit.labels() if name in left or not obeys(found.get(name, []), ours.get(name, []))]
+    left = set(map(line.label, unremoved(args, edit, last)))
+    return [name for name in edit.labels() if name in left or not obeys(found.get(name, []), ours.get(name, []), last)]
 
 
-def still_needed(foreign: Sequence[str], edit: Edit) -> Edit:
+def still_needed(foreign: Sequence[str], edit: Edit, last: int | None) -> Edit:
     """`edit` without the arguments that the line has already, so that none appears twice."""
-    missing = unmet(Edit(remove=edit.remove).applied_to(foreign), Edit(edit.add))
+    missing = unmet(Edit(remove=edit.remove).applied_to(foreign), Edit(edit.add), last)
     return Edit(tuple(arg for arg in edit.add if line.label(arg) in missing), edit.remove)
 
 
-def rivals(args: Sequence[str], ours: Sequence[str]) -> list[str]:
+def rivals(args: Sequence[str], ours: Sequence[str], last: int | None) -> list[str]:
     """The line's other arguments under the label of `ours`."""
-    found = line.labelled(args, line.label(ours[0]))
-    for own in map(line.plain, reversed(ours)):
-        twins = [index for index, arg in enumerate(found) if line.plain(arg) == own]
-        if twins:
-            del found[twins[-1]]
-    return found + (_other_tickless(args, ours[0]) if line.label(ours[0]) == "nohz_full" else [])
+    found = _without(line.labelled(args, line.label(ours[0])), ours, last)
+    return found + (_other_tickless(args, ours[0], last) if line.label(ours[0]) == "nohz_full" else [])
 
 
-def clashes(args: Sequence[str], edit: Edit) -> list[str]:
+def clashes(args: Sequence[str], edit: Edit, last: int | None) -> list[str]:
     """The labels under which our arguments and other people's cannot both stand, though ours may be obeyed."""
     found = []
     if ours := line.labelled(edit.add, line.HUGEPAGES):
         # `default_hugepagesz=1G` would turn someone's bare `hugepages=512` into 512 GiB.
-        theirs, together = pages.parse(rivals(args, ours)), pages.parse(args)
+        theirs, together = pages.parse(rivals(args, ours, last)), pages.parse(args)
         if not theirs.counts.items() <= together.counts.items():
             found.append(line.HUGEPAGES)
-    if any(_other_tickless(args, own) for own in line.labelled(edit.add, "nohz_full")):
+    if any(_other_tickless(args, own, last) for own in line.labelled(edit.add, "nohz_full")):
         found.append("nohz_full")
     return found
 
 
-def _other_tickless(args: Sequence[str], nohz_full: str) -> list[str]:
+def _without(args: Sequence[str], ours: Sequence[str], last: int | None) -> list[str]:
+    """`args` without the last argument that equals each of `ours`."""
+    found = list(args)
+    for own in forms(ours, last):
+        if equal := [index for index, form in enumerate(forms(found, last)) if form == own]:
+            del found[equal[-1]]
+    return found
+
+
+def _other_tickless(args: Sequence[str], nohz_full: str, last: int | None) -> list[str]:
     """`isolcpus=nohz,LIST` sets the same mask as `nohz_full=`, and the kernel takes only one list for it."""
-    given = {arg: line.value(arg).split(",") for arg in line.labelled(args, "isolcpus")}
-    cpus = line.value(nohz_full).split(",")
-    return [arg for arg, parts in given.items() if "nohz" in parts and [p for p in parts if p[:1].isdigit()] != cpus]
+    given = {arg: cpu_lists.flags_and_cpus(arg, last) for arg in line.labelled(args, "isolcpus")}
+    _, ours = cpu_lists.flags_and_cpus(nohz_full, last)
+    return [arg for arg, (flags, cpus) in given.items() if "nohz" in flags and cpus != ours]
 
 
 def _by_label(args: Sequence[str]) -> dict[str, list[str]]:

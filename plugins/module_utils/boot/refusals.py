@@ -16,7 +16,7 @@ def require_safe(edit: Edit) -> None:
             raise EpycError(f"{arg[:80]!r} is not a kernel argument that can be written to a boot loader's files")
 
 
-def fault(found: Line, edit: Edit) -> str | None:
+def fault(found: Line, edit: Edit, last: int | None) -> str | None:
     """What keeps this line from doing what `edit` asks."""
     # GRUB puts quotes around an argument with a space, and drops whatever does not fit.
     size = found.overhead + len(" ".join(found.args).encode("utf-8", "surrogateescape"))
@@ -25,20 +25,20 @@ def fault(found: Line, edit: Edit) -> str | None:
             f"the line in {found.path} would take {size} bytes, and the kernel's holds {line.MAX_BYTES}; "
             "shorten epyc_kernel_args, or use fewer of epyc_isolation's CPU lists"
         )
-    for name in precedence.unmet(found.args, edit) + precedence.clashes(found.args, edit):
-        return explain(found, edit.about(name))
+    for name in precedence.unmet(found.args, edit, last) + precedence.clashes(found.args, edit, last):
+        return explain(found, edit.about(name), last)
     return None
 
 
-def explain(found: Line, edit: Edit) -> str:
+def explain(found: Line, edit: Edit, last: int | None) -> str:
     """Why the line does not meet an edit that has one label."""
-    if left := precedence.unremoved(found.args, edit):
+    if left := precedence.unremoved(found.args, edit, last):
         return f"{left[0]} is still on the line, from {found.origins.get(left[0], found.path)}"
     ours = " ".join(edit.add)
-    rivals = precedence.rivals(found.args, edit.add)
-    if not set(map(line.plain, edit.add)) <= set(map(line.plain, line.for_kernel(found.args))):
-        last = found.origins.get(found.args[-1], found.path) if found.args else found.path
-        return f"{ours} does not reach the line; see {last}"
+    rivals = precedence.rivals(found.args, edit.add, last)
+    if not set(precedence.forms(edit.add, last)) <= set(precedence.forms(line.for_kernel(found.args), last)):
+        end = found.origins.get(found.args[-1], found.path) if found.args else found.path
+        return f"{ours} does not reach the line; see {end}"
     theirs, path = " ".join(rivals), found.origins.get(rivals[0], found.path) if rivals else found.path
     return (
         f"{ours} conflicts with {theirs} in {path}, and the kernel would not obey both; "

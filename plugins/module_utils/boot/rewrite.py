@@ -28,12 +28,13 @@ class Marks(TypedDict):
     removed: list[Any]
 
 
-def apply(source: Source, text: str, edit: Edit) -> tuple[str, Marks]:
+def apply(source: Source, text: str, edit: Edit, last_cpu: int | None) -> tuple[str, Marks]:
     words = line.for_kernel(source.words(text))
+    edit = precedence.with_spellings(words, edit, last_cpu)
     unwanted = [index for index, word in enumerate(words) if line.matches(word, edit.remove)]
     for index in reversed(unwanted):
         text = source.delete(text, index)
-    added = list(precedence.still_needed(words, edit).add) if source.takes_ours else []
+    added = list(precedence.still_needed(words, edit, last_cpu).add) if source.takes_ours else []
     if added:
         text = source.insert(text, len(line.for_kernel(source.words(text))), added)
     removed = [[index, words[index - 1] if index else "", words[index]] for index in unwanted]
@@ -103,8 +104,8 @@ class SharedFileLoader(Loader):
             if text is None and edit != Edit():
                 text = note["seed"] = old.get("seed") or self.seed(originals.get)
             for source in sources if text is not None else ():
-                text, note["marks"][source.variable] = apply(source, text or "", edit)
-            if current and text and edit != Edit() and _is_as_good(sources, current, text, edit):
+                text, note["marks"][source.variable] = apply(source, text or "", edit, self.last_cpu)
+            if current and text and edit != Edit() and _is_as_good(sources, current, text, self.last_cpu):
                 text = current
             plan.files[path], plan.notes[path] = text, {**note, "written": [_digest(text)]}
             marks = {
@@ -136,11 +137,12 @@ class SharedFileLoader(Loader):
         return text
 
 
-def _is_as_good(sources: Sequence[Source], current: str, planned: str, edit: Edit) -> bool:
+def _is_as_good(sources: Sequence[Source], current: str, planned: str, last: int | None) -> bool:
     """Whether someone has only put arguments after ours, which is no reason to write the file again."""
     now, then = ([word for source in sources for word in source.words(text)] for text in (current, planned))
     return sorted(now) == sorted(then) and all(
-        precedence.meaning(now, name) == precedence.meaning(then, name) for name in set(map(line.label, now))
+        precedence.meaning(now, name, last) == precedence.meaning(then, name, last)
+        for name in set(map(line.label, now))
     )
 
 

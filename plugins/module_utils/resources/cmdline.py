@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..boot import detect, effects, install, line, pending, precedence, refusals, xen
+from ..boot import cpu_lists, detect, effects, install, line, pending, precedence, refusals, xen
 from ..boot.line import Edit
 from ..boot.loader import Line, Loader, Notes, Plan
 from ..boot.trial.guard import Guard
@@ -29,7 +29,7 @@ class Change:
         self.before_us: list[str] | None = state.get("before_us")
         self.plan: Plan = loader.plan(edit, state.get("notes", {}))
         for found in self.plan.lines:
-            if fault := refusals.fault(found, edit):
+            if fault := refusals.fault(found, edit, loader.last_cpu):
                 raise EpycError(fault)
         # No generator runs on a sysroot, so there its output says nothing.
         generates = bool(loader.generator()) and loader.host.runs_commands
@@ -37,22 +37,28 @@ class Change:
         self.before = self.present[0].args if self.present else []
         self.after = self.plan.lines[0].args if self.plan.lines else []
         # By label, a line that is not yet as wanted.
-        self.wrong = {name: found for found in reversed(self.present) for name in precedence.unmet(found.args, edit)}
+        self.wrong = {name: found for found in reversed(self.present) for name in self.unmet(found.args)}
         self.replaced = [name for name in self.old.labels() if self.old.about(name) != edit.about(name)]
         self.moved = [name for name in self.replaced if line.labelled(self.before, name) != self.coming(name)]
         has_writes = install.differing(loader.host, self.plan) or self.plan.commands
         self.is_needed = bool(has_writes or self.wrong or self.moved or state.get("unfinished"))
+
+    def unmet(self, args: list[str]) -> list[str]:
+        return precedence.unmet(args, self.edit, self.loader.last_cpu)
 
     def coming(self, name: str) -> list[str]:
         return line.labelled(self.after, name)
 
     def departing(self, running: list[str]) -> list[str]:
         """The labels under which the running kernel has something of the old edit that the new one lacks."""
-        booted = set(map(line.plain, running))
+        last = self.loader.last_cpu
+        booted = set(precedence.forms(running, last))
         may_lack = bool(running) and running != self.before_us
         olds = {name: self.old.about(name) for name in self.replaced}
         return [
-            name for name, old in olds.items() if booted & set(map(line.plain, old.add)) or (old.remove and may_lack)
+            name
+            for name, old in olds.items()
+            if booted & set(precedence.forms(old.add, last)) or (old.remove and may_lack)
         ]
 
     def state(self, edit: Edit, notes: Notes) -> dict[str, Any]:
@@ -83,7 +89,8 @@ class Cmdline(Resource):
                 loader = self.find_loader(chosen)
                 current = [Change(loader, edit, states.get(loader.name, {}))]
             except NotApplicable as reason:
-                if isinstance(reason, detect.SetElsewhere) and precedence.unmet(self.running(), edit):
+                last = cpu_lists.last_cpu(self.host)
+                if isinstance(reason, detect.SetElsewhere) and precedence.unmet(self.running(), edit, last):
                     self.run.warnings.append(f"{reason}; give it these in its provisioning: {edit.show()}")
                 outcomes = [
                     Outcome(NOT_APPLICABLE, edit.about(name).show(), detail=str(reason), label=name)
@@ -99,7 +106,7 @@ class Cmdline(Resource):
         running = self.running()
         earlier = pending.read_departures(self.host, self.name)
         departures = {name: change.coming(name) for name in (*earlier, *change.departing(running))}
-        if change.old == Edit() and precedence.unmet(running, change.edit):
+        if change.old == Edit() and change.unmet(running):
             change.before_us = running
         if change.is_needed:
             install.require_room(change.loader, change.plan, change.edit)
@@ -142,9 +149,9 @@ class Cmdline(Resource):
                 wrong = change.wrong.get(name)
                 outcome.status, outcome.changed = CHANGED, True
                 outcome.found = " ".join(line.labelled(wrong.args if wrong else change.before, name)) or "absent"
-                cause = (
-                    refusals.explain(wrong, own) if wrong else "an argument that is no longer planned is still there"
-                )
+                cause = "an argument that is no longer planned is still there"
+                if wrong:
+                    cause = refusals.explain(wrong, own, change.loader.last_cpu)
                 outcome.detail = f"for the next boot, {cause}"
             if name in waiting and not (outcome.changed and self.run.mode is Mode.VERIFY):
                 outcome.status, outcome.detail = PENDING_REBOOT, waiting[name]

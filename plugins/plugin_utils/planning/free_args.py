@@ -6,7 +6,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from ...module_utils.boot.line import SAFE, key, label, matches, split
-from ...module_utils.boot.precedence import yields_to_earlier
+from ...module_utils.boot.precedence import forms, yields_to_earlier
 from ...module_utils.errors import EpycError
 
 _QUOTES = {0x201C: '"', 0x201D: '"'}
@@ -59,12 +59,14 @@ def to_add(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
         if problem := correction(arg):
             raise EpycError(f"epyc_kernel_args has {arg}: {problem}")
         owner = next((name for name, others in planned.items() if label(arg) in map(label, others)), None)
-        if owner and (arg not in planned[owner] or label(arg) == "hugepages"):
+        # What `N` stands for is known only on the host.
+        [form] = forms([arg], None)
+        if owner and (form not in forms(planned[owner], None) or label(arg) == "hugepages"):
             raise EpycError(
                 f"epyc_kernel_args has {arg}, but epyc_{owner} or the profile gives {' '.join(planned[owner])}; "
                 f"set epyc_{owner} instead, or set it to absent"
             )
-        if not owner and (arg not in args or label(arg) == "hugepages"):
+        if not owner and (form not in forms(args, None) or label(arg) == "hugepages"):
             args.append(arg)
     return args
 

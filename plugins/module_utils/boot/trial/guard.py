@@ -78,9 +78,9 @@ class Guard:
         """Whether the kernel was booted with all that these items change in the last good line."""
         if same(items, self.trials["good"]):
             return False
-        running = self.cmdline.running()
+        running, last = self.cmdline.running(), self.loader.last_cpu
         return all(
-            precedence.meaning(args, name) == precedence.meaning(running, name)
+            precedence.meaning(args, name, last) == precedence.meaning(running, name, last)
             for name, args in self.departures(self.trials["good"], items).items()
         )
 

@@ -8,8 +8,8 @@ from typing import Literal, TypedDict
 
 from ...change.record import Item, Ledger
 from ...host import Host
-from ..line import plain
 from ..pending import Departures, edit_of
+from ..precedence import forms
 from .words import is_trial_boot
 
 KEY = "cmdline:linux"
@@ -108,4 +108,4 @@ def describe(host: Host, trials: Trials) -> str:
 
 def _words(items: Sequence[Item]) -> set[str]:
     edit = edit_of(items)
-    return {*map(plain, edit.add), *(f"no {plain(pattern)}" for pattern in edit.remove)}
+    return {*forms(edit.add, None), *(f"no {pattern}" for pattern in forms(edit.remove, None))}

@@ -7,7 +7,6 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from ..errors import EpycError
 from ..host import Host
 from . import line
 from .loader import Entry, Line
@@ -68,12 +67,11 @@ def default_first(entries: list[Entry], default: Entry | None) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry is not default)
 
 
-def require_entries(entries: Sequence[Entry], where: str) -> None:
-    if not entries:
-        raise EpycError(
-            f"{where} has no entry for a Linux kernel of this system; mount the boot partition, "
-            "or set epyc_boot_loader if another loader starts this host"
-        )
+def no_entries(where: str) -> str:
+    return (
+        f"{where} has no entry for a Linux kernel of this system; mount the boot partition, "
+        "or set epyc_boot_loader if another loader starts this host"
+    )
 
 
 def template_line(entries: Sequence[Entry], read: Read) -> list[Line]:

@@ -62,10 +62,10 @@ class GeneratedGrub(Loader):
             found.overhead = max(entry.overhead for entry in entries)
         return found
 
-    def require_generated_default(self) -> None:
-        for item in grub_menu.items(self.host, self.config)[:1]:
-            if not grub_menu.is_generated(item):
-                raise EpycError(
-                    f"GRUB's default entry, {item.title!r}, comes from {item.section} and takes no arguments from "
-                    f"{DEFAULTS}; make one of the system's own entries the default (GRUB_DEFAULT)"
-                )
+    def obstacles(self) -> list[str]:
+        return [
+            f"GRUB's default entry, {item.title!r}, comes from {item.section} and takes no arguments from "
+            f"{DEFAULTS}; make one of the system's own entries the default (GRUB_DEFAULT)"
+            for item in grub_menu.items(self.host, self.config)[:1]
+            if not grub_menu.is_generated(item)
+        ]

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..errors import EpycError
 from ..host import Host
 from . import grub
 from .loader import Line
@@ -42,10 +41,11 @@ class Grub2(grub.GeneratedGrub, SharedFileLoader):
     def generator(self) -> Sequence[str]:
         return ("grub2-mkconfig", "-o", self.config)
 
-    def require_editable(self) -> None:
+    def obstacles(self) -> list[str]:
+        found = super().obstacles()
         if not self.host.exists(grub.DEFAULTS):
-            raise EpycError(f"{grub.DEFAULTS} is missing, and without it grub2-mkconfig would drop today's arguments")
-        self.require_generated_default()
+            found.append(f"{grub.DEFAULTS} is missing, and without it grub2-mkconfig would drop today's arguments")
+        return found
 
     def sources(self) -> list[Source]:
         return default_sources(self.host, grub.LINUX[1])

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import posixpath
 
-from ..errors import EpycError
 from ..host import Host
 from . import bls, grub, grub2, grubenv
 from .loader import Entry, Line, grub_overhead
@@ -33,13 +32,13 @@ class BlsGrub(SharedFileLoader):
     def entries(self) -> list[Entry]:
         return self._entries(self.host.read)
 
-    def require_editable(self) -> None:
+    def obstacles(self) -> list[str]:
         entries = self.entries()
-        bls.require_entries(entries, self.folder)
         if any(map(_uses_kernelopts, entries)) and _KERNELOPTS not in grubenv.parse(self.host.read(self.grubenv)):
-            raise EpycError(
+            return [
                 f"the entries use $kernelopts, which {self.grubenv} lacks; run `grub2-mkconfig -o {self.config}` first"
-            )
+            ]
+        return [] if entries else [bls.no_entries(self.folder)]
 
     def sources(self) -> list[Source]:
         entries = self.entries()

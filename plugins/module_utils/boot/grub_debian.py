@@ -67,7 +67,6 @@ class DebianGrub(grub.GeneratedGrub):
     def plan(self, edit: Edit, notes: Notes) -> Plan:
         text = None
         if edit != Edit():
-            self.require_generated_default()
             text = self._drop_in(self._source([path for path in self._files() if path < self.drop_in]), edit)
         return Plan(self._lines(text), {self.drop_in: text})
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Iterator
 
 from ..change.run import Run
 from ..errors import EpycError, NotApplicable, explain
@@ -24,23 +25,24 @@ def differing(host: Host, plan: Plan) -> dict[str, str | None]:
     return {path: text for path, text in plan.files.items() if host.read(path) != text}
 
 
-def require_room(loader: Loader, plan: Plan, edit: Edit) -> None:
-    """grub-mkconfig copies its output over grub.cfg, which a full disk would leave cut short."""
+def obstacles(loader: Loader, plan: Plan, edit: Edit) -> Iterator[str]:
+    """Why the plan cannot be carried out."""
     host = loader.host
-    if _is_uninstalled(loader, edit):
+    if not host.runs_commands or _is_uninstalled(loader, edit):
         return
-    generated = loader.generated() if host.runs_commands else []
-    for path in [*differing(host, plan), *generated]:
-        if host.runs_commands and host.is_read_only(path):
-            raise EpycError(f"{path} is on a read-only file system; mount it read-write, then run again")
-    for path in filter(host.exists, generated):
+    locked = filter(host.is_read_only, [*differing(host, plan), *loader.generated()])
+    # One file speaks for /boot, and one for /etc.
+    for path in {path.split("/")[1]: path for path in locked}.values():
+        yield f"{path} is on a read-only file system; mount it read-write, then run again"
+    # grub-mkconfig copies its output over grub.cfg, which a full disk would leave cut short.
+    for path in filter(host.exists, loader.generated()):
         disk = os.statvfs(host.path(path))
         needed = 2 * len(host.read_bytes(path) or b"") + _SPARE_BYTES
         if disk.f_blocks and disk.f_bfree * disk.f_frsize < needed:
-            raise EpycError(f"the file system of {path} is full; free {needed >> 10} KiB there, then run again")
-    for program in loader.generator()[:1] if host.runs_commands else ():
+            yield f"the file system of {path} is full; free {needed >> 10} KiB there, then run again"
+    for program in loader.generator()[:1]:
         if not host.which(program):
-            raise EpycError(f"{program} is not installed; if {loader.name} is not the loader, set epyc_boot_loader")
+            yield f"{program} is not installed; if {loader.name} is not the loader, set epyc_boot_loader"
 
 
 def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
@@ -93,9 +95,9 @@ def _write(run: Run, files: dict[str, str | None]) -> None:
 
 def _read_back(loader: Loader, edit: Edit) -> None:
     for entry in loader.entries() or [loader.default_entry()]:
-        if fault := refusals.fault(entry, edit, loader.last_cpu):
+        if faults := refusals.faults([entry], edit, loader.last_cpu):
             after = f"after `{shlex.join(loader.generator())}`, " if loader.generator() else ""
-            raise EpycError(f"{after}the entry {entry.title or entry.id!r} is wrong: {fault}")
+            raise EpycError(f"{after}the entry {entry.title or entry.id!r} is wrong: {'; '.join(faults)}")
 
 
 def _undo_tools(loader: Loader, plan: Plan) -> None:

@@ -76,6 +76,10 @@ class Loader:
         """The lines that the loader's source files give now, for installed and future kernels, the default first."""
         raise NotImplementedError
 
+    def obstacles(self) -> list[str]:
+        """Why arguments would not arrive on this host. None of these stops a revert."""
+        return []
+
     def plan(self, edit: Edit, notes: Notes) -> Plan:
         """How to get from what `notes` says we did before to `edit`. An empty edit undoes everything."""
         raise NotImplementedError

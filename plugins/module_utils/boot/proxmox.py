@@ -6,7 +6,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..errors import EpycError
 from . import bls, line
 from .loader import Entry, Line
 from .rewrite import Read, SharedFileLoader
@@ -36,12 +35,13 @@ class Proxmox(SharedFileLoader):
             )
         return found
 
-    def require_editable(self) -> None:
-        if not line.labelled(self.lines()[0].args, "root"):
-            raise EpycError(
-                f"the first line of {bls.KERNEL_CMDLINE} has no root=, and proxmox-boot-tool reads no other; "
-                "put the whole command line there, then run again"
-            )
+    def obstacles(self) -> list[str]:
+        if line.labelled(self.lines()[0].args, "root"):
+            return []
+        return [
+            f"the first line of {bls.KERNEL_CMDLINE} has no root=, and proxmox-boot-tool reads no other; "
+            "put the whole command line there, then run again"
+        ]
 
     def sources(self) -> list[Source]:
         return [FirstLine(bls.KERNEL_CMDLINE)]

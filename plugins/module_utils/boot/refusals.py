@@ -3,44 +3,79 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
 from ..errors import EpycError
 from . import line, precedence
 from .line import Edit
 from .loader import Line
 
 
+class _Fault(NamedTuple):
+    """A sentence, without the files in its middle: one fault is often in every entry."""
+
+    before: str
+    after: str = ""
+
+
+def refusal(causes: Iterable[str]) -> EpycError:
+    """One cause a line."""
+    return EpycError("\n".join(dict.fromkeys(causes)))
+
+
 def require_safe(edit: Edit) -> None:
     """The planner checks this too, but a request or a record can come from elsewhere."""
-    for arg in edit.add + edit.remove:
-        if not line.SAFE.fullmatch(arg):
-            raise EpycError(f"{arg[:80]!r} is not a kernel argument that can be written to a boot loader's files")
+    if unsafe := [arg for arg in edit.add + edit.remove if not line.SAFE.fullmatch(arg)]:
+        raise refusal(
+            f"{arg[:80]!r} is not a kernel argument that can be written to a boot loader's files" for arg in unsafe
+        )
 
 
-def fault(found: Line, edit: Edit, last: int | None) -> str | None:
-    """What keeps this line from doing what `edit` asks."""
-    # GRUB puts quotes around an argument with a space, and drops whatever does not fit.
-    size = found.overhead + len(" ".join(found.args).encode("utf-8", "surrogateescape"))
-    if edit.add and size > line.MAX_BYTES:
-        return (
-            f"the line in {found.path} would take {size} bytes, and the kernel's holds {line.MAX_BYTES}; "
+def faults(lines: Sequence[Line], edit: Edit, last_cpu: int | None, *, is_blocked: bool = False) -> list[str]:
+    """All that keeps these lines from doing what `edit` asks.
+
+    `is_blocked` says that the loader has an obstacle, which is cause enough for our arguments not to arrive.
+    """
+    longest = max(lines, key=_size, default=None)
+    causes = []
+    if edit.add and longest and _size(longest) > line.MAX_BYTES:
+        causes.append(
+            f"the line in {longest.path} would take {_size(longest)} bytes, and the kernel's holds {line.MAX_BYTES}; "
             "shorten epyc_kernel_args, or use fewer of epyc_isolation's CPU lists"
         )
-    for name in precedence.unmet(found.args, edit, last) + precedence.clashes(found.args, edit, last):
-        return explain(found, edit.about(name), last)
-    return None
+    places: dict[_Fault, dict[str, None]] = {}
+    for found in lines:
+        for fault, args in _faults_of(found, edit, last_cpu, is_blocked):
+            paths = [found.origins.get(arg, found.path) for arg in args] or [found.path]
+            places.setdefault(fault, {}).update(dict.fromkeys(paths))
+    return causes + [f"{fault.before} {', '.join(paths)}{fault.after}" for fault, paths in places.items()]
 
 
-def explain(found: Line, edit: Edit, last: int | None) -> str:
-    """Why the line does not meet an edit that has one label."""
-    if left := precedence.unremoved(found.args, edit, last):
-        return f"{left[0]} is still on the line, from {found.origins.get(left[0], found.path)}"
-    ours = " ".join(edit.add)
-    rivals = precedence.rivals(found.args, edit.add, last)
-    if not set(precedence.forms(edit.add, last)) <= set(precedence.forms(line.for_kernel(found.args), last)):
-        end = found.origins.get(found.args[-1], found.path) if found.args else found.path
-        return f"{ours} does not reach the line; see {end}"
-    theirs, path = " ".join(rivals), found.origins.get(rivals[0], found.path) if rivals else found.path
-    return (
-        f"{ours} conflicts with {theirs} in {path}, and the kernel would not obey both; "
-        f"take {theirs} out there, or name it in epyc_kernel_args_absent"
-    )
+def _size(found: Line) -> int:
+    """GRUB puts quotes around an argument with a space, and drops whatever does not fit."""
+    return found.overhead + len(" ".join(found.args).encode("utf-8", "surrogateescape"))
+
+
+def _faults_of(found: Line, edit: Edit, last: int | None, is_blocked: bool) -> Iterator[tuple[_Fault, list[str]]]:
+    """Each fault, with the arguments whose files are to blame."""
+    present = set(precedence.forms(line.for_kernel(found.args), last))
+    lost: list[str] = []
+    unwanted = precedence.unremoved(found.args, edit, last)
+    for arg in unwanted:
+        yield _Fault(f"{arg} is still on the line, from"), [arg]
+    kept = Edit(edit.add)
+    for name in dict.fromkeys(precedence.unmet(found.args, kept, last) + precedence.clashes(found.args, kept, last)):
+        ours = edit.about(name).add
+        if not set(precedence.forms(ours, last)) <= present:
+            lost += ours
+            continue
+        rivals = precedence.rivals(found.args, ours, last)
+        if rivals and set(rivals) <= set(unwanted):
+            continue
+        theirs = " ".join(rivals)
+        advice = f"take {theirs} out there, or name it in epyc_kernel_args_absent"
+        after = f", and the kernel would not obey both; {advice}"
+        yield _Fault(f"{' '.join(ours)} conflicts with {theirs} in", after), rivals
+    if lost and not is_blocked:
+        yield _Fault(f"{' '.join(lost)} does not reach the line; see"), found.args[-1:]

@@ -83,15 +83,10 @@ class SharedFileLoader(Loader):
         """What to start from where a source's file does not exist."""
         return ""
 
-    def require_editable(self) -> None:
-        """Refuse a host on which arguments would not arrive."""
-
     def lines(self) -> list[Line]:
         return self.lines_from(self.host.read)
 
     def plan(self, edit: Edit, notes: Notes) -> Plan:
-        if edit != Edit():
-            self.require_editable()
         by_path: dict[str, list[Source]] = {}
         for source in self.sources():
             by_path.setdefault(source.path, []).append(source)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..errors import EpycError
 from . import bls, line
 from .loader import Entry, Line
 from .rewrite import Read
@@ -28,11 +27,12 @@ class Sdbootutil(SystemdBoot):
         running = line.labelled(line.split(self.host.value("/proc/cmdline") or ""), "rootflags")
         return [entry for entry in entries if line.labelled(entry.args, "rootflags") == running] or entries
 
-    def require_editable(self) -> None:
-        super().require_editable()
+    def obstacles(self) -> list[str]:
+        found = super().obstacles()
         if not any(map(self.host.exists, (self.template, bls.VENDOR_CMDLINE))):
             # The tool would fall back on the running line, and so bring our arguments back after a revert.
-            raise EpycError(f"{self.template} is missing; create it with the line that this host boots, then run again")
+            found.append(f"{self.template} is missing; create it with the line that this host boots, then run again")
+        return found
 
     def sources(self) -> list[Source]:
         return [CmdlineFile(self.template)]

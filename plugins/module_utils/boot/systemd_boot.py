@@ -10,7 +10,6 @@ import fnmatch
 import posixpath
 import re
 
-from ..errors import EpycError
 from . import bls, efi
 from .loader import Entry, Line
 from .rewrite import Read, SharedFileLoader
@@ -30,17 +29,18 @@ class SystemdBoot(SharedFileLoader):
     def entries(self) -> list[Entry]:
         return self._entries(self.host.read)
 
-    def require_editable(self) -> None:
+    def obstacles(self) -> list[str]:
         entries = self.entries()
         images = [path for partition in PARTITIONS for path in self.host.glob(f"{partition}/EFI/Linux/*.efi")]
         if efi.loader_variable(self.host, "StubInfo") or (images and not entries):
-            raise EpycError(
+            return [
                 "this host boots a unified kernel image, whose line is built into it; build the planned arguments "
                 "into the image, and set epyc_boot_loader to none"
-            )
+            ]
         # A capture seldom has the EFI partition.
-        if self.host.runs_commands or not self.host.exists(self.template):
-            bls.require_entries(entries, f"loader/entries under {', '.join(PARTITIONS)}")
+        if entries or (not self.host.runs_commands and self.host.exists(self.template)):
+            return []
+        return [bls.no_entries(f"loader/entries under {', '.join(PARTITIONS)}")]
 
     def sources(self) -> list[Source]:
         entries = self.entries()

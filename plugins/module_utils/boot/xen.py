@@ -44,14 +44,13 @@ class _XenLine(grub.GeneratedGrub):
         """Our arguments can still be taken out after Xen has been removed."""
         return next(iter(self.entries()), Entry(self.config, []))
 
-    def require_generated_default(self) -> None:
-        super().require_generated_default()
-        for item in grub_menu.items(self.host, self.config)[:1] if self.host.runs_commands else ():
-            if not item.commands("multiboot", "multiboot2"):
-                raise EpycError(
-                    f"epyc_xen is set, but GRUB's default entry, {item.title!r}, does not boot Xen; "
-                    "install the hypervisor and make its entry the default"
-                )
+    def obstacles(self) -> list[str]:
+        return super().obstacles() + [
+            f"epyc_xen is set, but GRUB's default entry, {item.title!r}, does not boot Xen; "
+            "install the hypervisor and make its entry the default"
+            for item in grub_menu.items(self.host, self.config)[:1]
+            if self.host.runs_commands and not item.commands("multiboot", "multiboot2")
+        ]
 
 
 class _Debian(_XenLine, DebianGrub):

@@ -20,6 +20,19 @@ from ..change.run import Mode
 from ..errors import EpycError, NotApplicable
 
 
+def _checked_plan(loader: Loader, edit: Edit, notes: Notes) -> Plan:
+    """The loader's plan, or a refusal with every cause."""
+    causes = loader.obstacles() if edit != Edit() else []
+    try:
+        plan = loader.plan(edit, notes)
+    except EpycError as error:
+        raise refusals.refusal([*causes, str(error)]) from error
+    causes += refusals.faults(plan.lines, edit, loader.last_cpu, is_blocked=bool(causes))
+    if causes:
+        raise refusals.refusal([*causes, *install.obstacles(loader, plan, edit)])
+    return plan
+
+
 class Change:
     """What it takes to bring one loader to an edit."""
 
@@ -27,10 +40,7 @@ class Change:
         self.loader, self.edit = loader, edit
         self.old = Edit(*map(tuple, state.get("edit", ())))
         self.before_us: list[str] | None = state.get("before_us")
-        self.plan: Plan = loader.plan(edit, state.get("notes", {}))
-        for found in self.plan.lines:
-            if fault := refusals.fault(found, edit, loader.last_cpu):
-                raise EpycError(fault)
+        self.plan = _checked_plan(loader, edit, state.get("notes", {}))
         # No generator runs on a sysroot, so there its output says nothing.
         generates = bool(loader.generator()) and loader.host.runs_commands
         self.present: list[Line] = [*(loader.entries() if generates else []), *loader.lines()]
@@ -108,8 +118,8 @@ class Cmdline(Resource):
         departures = {name: change.coming(name) for name in (*earlier, *change.departing(running))}
         if change.old == Edit() and change.unmet(running):
             change.before_us = running
-        if change.is_needed:
-            install.require_room(change.loader, change.plan, change.edit)
+        if change.is_needed and (causes := list(install.obstacles(change.loader, change.plan, change.edit))):
+            raise refusals.refusal(causes)
         if not self.run.dry:
             if change.is_needed:
                 self._install(change)
@@ -151,7 +161,7 @@ class Cmdline(Resource):
                 outcome.found = " ".join(line.labelled(wrong.args if wrong else change.before, name)) or "absent"
                 cause = "an argument that is no longer planned is still there"
                 if wrong:
-                    cause = refusals.explain(wrong, own, change.loader.last_cpu)
+                    cause = "; ".join(refusals.faults([wrong], own, change.loader.last_cpu))
                 outcome.detail = f"for the next boot, {cause}"
             if name in waiting and not (outcome.changed and self.run.mode is Mode.VERIFY):
                 outcome.status, outcome.detail = PENDING_REBOOT, waiting[name]

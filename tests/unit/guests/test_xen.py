@@ -186,6 +186,7 @@ def test_xen_must_be_grubs_default(simulated):
     host.runs_commands = True
     site.write("/boot/grub/grub.cfg", MENU.replace("DEFAULT", "Linux, with Xen hypervisor"))
     assert find_loader(host, "grub").plan(edit, {}).lines[0].args == ["dom0_max_vcpus=2"]
+    assert not find_loader(host, "grub").obstacles()
     site.write("/boot/grub/grub.cfg", MENU.replace("DEFAULT", "0"))
-    with pytest.raises(EpycError, match="'Linux', does not boot Xen"):
-        find_loader(host, "grub").plan(edit, {})
+    [obstacle] = find_loader(host, "grub").obstacles()
+    assert "'Linux', does not boot Xen" in obstacle

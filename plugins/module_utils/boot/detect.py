@@ -10,7 +10,7 @@ import re
 
 from ..errors import EpycError, NotApplicable
 from ..host import Host
-from . import bls, efi, grub, grub2, line, proxmox, systemd_boot
+from . import bls, bypass, efi, grub, grub2, line, proxmox, systemd_boot
 from .grub_bls import BlsGrub
 from .grub_debian import DebianGrub
 from .loader import Loader
@@ -51,6 +51,8 @@ def detect(host: Host, chosen: str | None = None) -> Loader:
         raise SetElsewhere(f"this host boots from the network (its line has {sign})")
     if found:
         return found
+    if not is_container:
+        bypass.refuse(host, None)
     if is_container or not host.runs_commands:
         raise NotApplicable(f"this {'container' if is_container else 'sysroot'} has no boot loader")
     raise EpycError(

@@ -10,7 +10,7 @@ import fnmatch
 import posixpath
 import re
 
-from . import bls, efi
+from . import bls, bypass, efi
 from .loader import Entry, Line
 from .rewrite import Read, SharedFileLoader
 from .sources import CmdlineFile, Options, Source
@@ -32,11 +32,8 @@ class SystemdBoot(SharedFileLoader):
     def obstacles(self) -> list[str]:
         entries = self.entries()
         images = [path for partition in PARTITIONS for path in self.host.glob(f"{partition}/EFI/Linux/*.efi")]
-        if efi.loader_variable(self.host, "StubInfo") or (images and not entries):
-            return [
-                "this host boots a unified kernel image, whose line is built into it; build the planned arguments "
-                "into the image, and set epyc_boot_loader to none"
-            ]
+        if images and not entries:
+            return [bypass.UNIFIED_IMAGE]
         # A capture seldom has the EFI partition.
         if entries or (not self.host.runs_commands and self.host.exists(self.template)):
             return []

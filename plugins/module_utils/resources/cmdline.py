@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..boot import cpu_lists, detect, effects, install, line, pending, precedence, refusals, xen
+from ..boot import bypass, cpu_lists, detect, effects, install, line, pending, precedence, refusals, xen
 from ..boot.line import Edit
 from ..boot.loader import Line, Loader, Notes, Plan
 from ..boot.trial.guard import Guard
@@ -97,6 +97,7 @@ class Cmdline(Resource):
             chosen = next((item["loader"] for item in items if "loader" in item), None)
             try:
                 loader = self.find_loader(chosen)
+                bypass.refuse(self.host, loader, is_chosen=bool(chosen))
                 current = [Change(loader, edit, states.get(loader.name, {}))]
             except NotApplicable as reason:
                 last = cpu_lists.last_cpu(self.host)

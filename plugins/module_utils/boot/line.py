@@ -17,7 +17,9 @@ WORD = re.compile(r'(?:[^\s"]|"[^"]*(?:"|\Z))+', re.ASCII)
 GRUB_WORD = re.compile(r"""(?:[^\s"'\\]|\\.|"(?:[^"\\]|\\.)*"|'[^']*')+""", re.ASCII | re.DOTALL)
 # Nothing that a shell, GRUB's script language or a loader's own tool would act on. Spaces need double quotes.
 _PLAIN = r"[A-Za-z0-9_.,:/=+@%^!\[\]-]"
-SAFE = re.compile(rf'[A-Za-z0-9_][A-Za-z0-9_.-]*(?:=(?:{_PLAIN}*|"(?:{_PLAIN}| )*"))?')
+# AMD's IOMMU has an id or a PCI address in its names: `ivrs_ioapic[4]`, `ivrs_acpihid[00:14.5]`.
+_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*(?:\[[0-9A-Fa-f:.]+\])?"
+SAFE = re.compile(rf'{_NAME}(?:=(?:{_PLAIN}*|"(?:{_PLAIN}| )*"))?')
 
 
 def split(line: str) -> list[str]:

@@ -13,6 +13,8 @@ from .line import Edit
 
 # A second, different CPU list is rejected (kernel/sched/isolation.c).
 _FIRST_WINS = ("isolcpus", "nohz_full")
+# So is a second device for one id (drivers/iommu/amd/init.c).
+_FIRST_WINS_FOR_AN_ID = ("ivrs_ioapic[", "ivrs_hpet[")
 _ACCUMULATING = (
     *("acpi_osi", "amd_iommu", "cgroup_disable", "cgroup_enable", "console", "intel_iommu", "ip", "ivrs_acpihid"),
     *("ivrs_hpet", "ivrs_ioapic", "memmap", "modprobe.blacklist", "nameserver", "pci", "systemd.mask", "video"),
@@ -21,7 +23,7 @@ _ACCUMULATING = (
 
 def yields_to_earlier(name: str) -> bool:
     """Whether an argument with this label cannot be overridden by adding another."""
-    return name in (*_FIRST_WINS, line.HUGEPAGES)
+    return name in (*_FIRST_WINS, line.HUGEPAGES) or name.startswith(_FIRST_WINS_FOR_AN_ID)
 
 
 def forms(args: Sequence[str], last: int | None) -> list[str]:
@@ -34,7 +36,7 @@ def meaning(args: Sequence[str], name: str, last: int | None) -> object:
     if name == line.HUGEPAGES:
         return pages.parse(args)
     found = forms(line.labelled(args, name), last)
-    return list(dict.fromkeys(found if name in _FIRST_WINS else reversed(found)))
+    return list(dict.fromkeys(found if yields_to_earlier(name) else reversed(found)))
 
 
 def obeys(args: Sequence[str], ours: Sequence[str], last: int | None) -> bool:
@@ -52,7 +54,7 @@ def obeys(args: Sequence[str], ours: Sequence[str], last: int | None) -> bool:
     if name in _ACCUMULATING:
         rest = iter(found)
         return all(arg in rest for arg in own)
-    if name in _FIRST_WINS:
+    if yields_to_earlier(name):
         return set(found) == set(own)
     return found[-len(own) :] == own
 

@@ -12,7 +12,8 @@ from . import grubenv, line
 from .loader import Entry, grub_overhead
 
 _SECTION = re.compile(r"### BEGIN (\S+) ###")
-_OWN_SECTION = re.compile(r".*/\d+_linux(_zfs|_xen)?")
+# Grub Customizer's `_proxy` scripts only filter and rename what the stock script prints.
+_OWN_SECTION = re.compile(r".*/\d+_linux(_zfs|_xen)?(_proxy)?")
 _RESCUE = re.compile(r"recovery|rescue|failsafe", re.IGNORECASE)
 _DEFAULT = re.compile(r'^\s*set default=(?!"?\$\{next_entry)"?([^"\n]*)', re.MULTILINE)
 
@@ -85,11 +86,12 @@ def is_generated(item: Item) -> bool:
 def _parse(text: str) -> Item:
     stack, section = [Item()], ""
     for written in text.splitlines():
-        words = line.GRUB_WORD.findall(written)
+        # Grub Customizer puts no space before the brace.
+        words = line.GRUB_WORD.findall(re.sub(r"\{\s*$", " {", written))
         if begin := _SECTION.match(written):
             section = begin[1]
             del stack[1:]
-        elif len(words) > 2 and words[0] in ("menuentry", "submenu") and words[-1].endswith("{"):
+        elif len(words) > 2 and words[0] in ("menuentry", "submenu") and words[-1] == "{":
             ids = [after for flag, after in zip(words, words[1:]) if flag in ("--id", "$menuentry_id_option")]
             item = Item(_unquoted(words[1]), _unquoted("".join(ids[:1])), section)
             stack[-1].children.append(item)

@@ -14,7 +14,7 @@ from . import bls, grub, grub2, grubenv
 from .loader import Entry, Line, grub_overhead
 from .rewrite import Read, SharedFileLoader
 from .shell import Shell
-from .sources import CmdlineFile, EnvironmentVariable, Options, Source
+from .sources import CmdlineFile, EnvironmentVariable, MenuFallback, Options, Source
 
 _KERNELOPTS = "kernelopts"
 
@@ -28,15 +28,17 @@ class BlsGrub(SharedFileLoader):
         super().__init__(host)
         self.config = grub2.find_config(host)
         self.grubenv = host.resolve(f"{posixpath.dirname(self.config)}/grubenv")
+        self.fallback = MenuFallback(self.config, True, _KERNELOPTS)
 
     def entries(self) -> list[Entry]:
         return self._entries(self.host.read)
 
     def obstacles(self) -> list[str]:
         entries = self.entries()
-        if any(map(_uses_kernelopts, entries)) and _KERNELOPTS not in grubenv.parse(self.host.read(self.grubenv)):
+        if any(map(_uses_kernelopts, entries)) and not self._kernelopts(entries, self.host.read):
             return [
-                f"the entries use $kernelopts, which {self.grubenv} lacks; run `grub2-mkconfig -o {self.config}` first"
+                f"the entries use $kernelopts, which {self.grubenv} lacks; run `grub2-mkconfig -o {self.config}` "
+                "first, as that file has no fallback for it either"
             ]
         return [] if entries else [bls.no_entries(self.folder)]
 
@@ -47,9 +49,13 @@ class BlsGrub(SharedFileLoader):
         found = grub2.default_sources(self.host, grub.LINUX[0]) if self.host.exists(grub.DEFAULTS) else []
         if self.host.exists(self.template) or (entries and not any(map(_uses_kernelopts, entries))):
             found.append(CmdlineFile(self.template))
-        if _KERNELOPTS in grubenv.parse(self.host.read(self.grubenv)):
-            found.append(EnvironmentVariable(self.grubenv, True, _KERNELOPTS))
+        if kernelopts := self._kernelopts(entries, self.host.read):
+            found.append(kernelopts)
         return found + [Options(entry.path, not _uses_kernelopts(entry)) for entry in reversed(entries)]
+
+    def idle_sources(self) -> list[Source]:
+        is_idle = self._kernelopts(self.entries(), self.host.read) != self.fallback
+        return [self.fallback] if is_idle and self.fallback.words(self.host.read(self.config) or "") else []
 
     def seed(self, without_ours: Read) -> str:
         return bls.template_seed(self.host, self.default_entry(), without_ours)
@@ -62,12 +68,24 @@ class BlsGrub(SharedFileLoader):
             found.append(grub.line_of(shell, grub.LINUX, grubenv.parse(read(self.grubenv)), self.grubenv))
         return found
 
+    def _kernelopts(self, entries: list[Entry], read: Read) -> Source | None:
+        """Where GRUB gets `$kernelopts`: from grubenv, or from grub.cfg if it is unset or empty there."""
+        value = grubenv.parse(read(self.grubenv)).get(_KERNELOPTS)
+        if not value and any(map(_uses_kernelopts, entries)) and self.fallback.words(read(self.config) or ""):
+            return self.fallback
+        return None if value is None else EnvironmentVariable(self.grubenv, True, _KERNELOPTS)
+
     def _entries(self, read: Read) -> list[Entry]:
         variables = grubenv.parse(read(self.grubenv))
         entries = bls.read_entries(self.host, [self.folder], read)
+        home = self.grubenv
+        if self._kernelopts(entries, read) == self.fallback:
+            home, words = self.config, self.fallback.words(read(self.config) or "")
+            variables[_KERNELOPTS] = " ".join(grubenv.expand(words, variables))
         for entry in entries:
             shared = grubenv.expand([word for word in entry.args if grubenv.reference(word)], variables)
-            entry.origins = dict.fromkeys(set(shared) - set(entry.args), self.grubenv)
+            homes = dict.fromkeys(grubenv.expand([f"${_KERNELOPTS}"], variables), home)
+            entry.origins = {arg: homes.get(arg, self.grubenv) for arg in shared if arg not in entry.args}
             entry.args, entry.overhead = grubenv.expand(entry.args, variables), grub_overhead(entry.kernel)
             entry.initrds = grubenv.expand(entry.initrds, variables)
         saved = variables.get("saved_entry")

@@ -76,6 +76,10 @@ class SharedFileLoader(Loader):
         """In the order of writing."""
         raise NotImplementedError
 
+    def idle_sources(self) -> list[Source]:
+        """Places that no boot reads at present. One that we have edited is still looked after."""
+        return []
+
     def lines_from(self, read: Read) -> list[Line]:
         raise NotImplementedError
 
@@ -88,7 +92,7 @@ class SharedFileLoader(Loader):
 
     def plan(self, edit: Edit, notes: Notes) -> Plan:
         by_path: dict[str, list[Source]] = {}
-        for source in self.sources():
+        for source in [*self.sources(), *(idle for idle in self.idle_sources() if idle.path in notes)]:
             by_path.setdefault(source.path, []).append(source)
         originals = {path: self._without_ours(sources, notes) for path, sources in by_path.items()}
         plan = Plan([])

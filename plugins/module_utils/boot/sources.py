@@ -118,6 +118,21 @@ class EnvironmentVariable(PlainSource):
         return body + "#" * (size - _size(body))
 
 
+class MenuFallback(PlainSource):
+    """The value that grub.cfg gives a variable which grubenv lacks. It stands between double quotes."""
+
+    def regions(self, text: str) -> list[Span]:
+        name = self.variable
+        match = re.search(rf'^\s*if \[ -z "\$\{{?{name}\}}?" \] *; then\s+set {name}="(.*)"[ \t]*$', text, re.MULTILINE)
+        return [match.span(1)] if match else []
+
+    def words(self, text: str) -> list[str]:
+        return [word.replace('\\"', '"') for word in super().words(text)]
+
+    def insert(self, text: str, index: int, args: Sequence[str]) -> str:
+        return super().insert(text, index, [arg.replace('"', '\\"') for arg in args])
+
+
 class ShellVariable(Source):
     """A variable in /etc/default/grub. It is edited where it is assigned, as grubby and YaST expect."""
 

@@ -3,15 +3,16 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-
 from ...module_utils.boot.line import SAFE, key, label, matches, split
 from ...module_utils.boot.precedence import forms, yields_to_earlier
 from ...module_utils.errors import EpycError
+from . import torn_args
 
 _QUOTES = {0x201C: '"', 0x201D: '"'}
 # What people and templates write for "nothing". The kernel would hand it to init.
 _NO_ARGUMENTS = ("none", "null", "false", "absent", "unmanaged")
+# systemd's names for runlevels, which would hold for every boot.
+_RUNLEVELS = ("s", "S", "single", "rescue", "emergency")
 _MISSPELT_KEYS = {
     "transparent_hugepages": "transparent_hugepage",
     "transparent_huge_pages": "transparent_hugepage",
@@ -56,6 +57,11 @@ def to_add(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
     """`planned` holds the arguments of the other settings, by setting."""
     args = []
     for arg in _split("epyc_kernel_args", entries):
+        if arg in _RUNLEVELS:
+            raise EpycError(
+                f"epyc_kernel_args has {arg}, a runlevel: every boot would stop at a shell without a network. "
+                "If that is meant, use systemd.unit="
+            )
         if problem := correction(arg):
             raise EpycError(f"epyc_kernel_args has {arg}: {problem}")
         owner = next((name for name, others in planned.items() if label(arg) in map(label, others)), None)
@@ -82,11 +88,12 @@ def to_remove(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
 
 
 def _split(setting: str, entries: list[str]) -> list[str]:
-    args = []
-    for entry in (entry.translate(_QUOTES) for entry in entries):
+    entries = [entry.translate(_QUOTES) for entry in entries]
+    for entry in entries:
         if entry.count('"') % 2:
             raise EpycError(f"{setting} has {entry[:80]!r}, with an unclosed double quote")
-        args += split(entry)
+    torn_args.refuse(setting, [split(entry) for entry in entries])
+    args = [arg for entry in entries for arg in split(entry)]
     for arg in args:
         if not SAFE.fullmatch(arg):
             raise EpycError(
@@ -97,18 +104,4 @@ def _split(setting: str, entries: list[str]) -> list[str]:
             raise EpycError(f"{setting} has {arg}, but root= and rd.* find the host's disks and are never touched")
         if arg.lower() in _NO_ARGUMENTS:
             raise EpycError(f"{setting} has {arg}, which is no kernel argument; write [] for none")
-    _refuse_broken_lists(setting, args)
     return args
-
-
-def _refuse_broken_lists(setting: str, args: list[str]) -> None:
-    """YAML reads `[isolcpus=0,1]` as two entries, and systemd takes a lone `1` for rescue mode."""
-    for arg, following in pairwise(args):
-        is_tail = following[0].isdigit() and "=" not in following
-        if "=" in arg and is_tail:
-            raise EpycError(
-                f"{setting} has {arg} and then {following} as two arguments; for one, write "
-                f"'{arg.rstrip(',')},{following}' in quotes and without spaces. For a runlevel, use systemd.unit="
-            )
-        if arg.endswith(","):
-            raise EpycError(f"{setting} has {arg} before {following}; spaces separate arguments, so drop the comma")

@@ -6,7 +6,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -30,6 +30,8 @@ class Kind:
     schema: dict[str, Any]
     # For the reference, and for error messages.
     text: str
+    # For a list, the pattern that separates entries written in one string.
+    split: str | None = None
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,7 @@ def list_of(kind: Kind, limit: int = 1024, split: str | None = None) -> Kind:
         return [_within(f"entry {number}", kind, entry) for number, entry in enumerate(entries, 1)]
 
     listed = {"type": "array", "items": kind.schema, "maxItems": limit}
-    return Kind(parse, {"anyOf": [listed, kind.schema]}, f"list of {kind.text}")
+    return Kind(parse, {"anyOf": [listed, kind.schema]}, f"list of {kind.text}", split)
 
 
 def mapping(keys: Kind, values: Kind, limit: int = 1024) -> Kind:
@@ -212,7 +214,8 @@ def word_or(words: Kind, other: Kind) -> Kind:
 
     def parse(value: object) -> Any:
         value = structured(value)
-        if isinstance(value, (Mapping, list, tuple)):
+        has_several = isinstance(value, str) and other.split and re.search(other.split, tidy(value))
+        if has_several or isinstance(value, (Mapping, list, tuple)):
             return other.parse(value)
         try:
             return words.parse(value)
@@ -224,7 +227,7 @@ def word_or(words: Kind, other: Kind) -> Kind:
 
 def checked(kind: Kind, check: Callable[[Any], Any]) -> Kind:
     """`kind`, whose value then passes through `check`."""
-    return Kind(lambda value: check(kind.parse(value)), kind.schema, kind.text)
+    return replace(kind, parse=lambda value: check(kind.parse(value)))
 
 
 def anything(what: str) -> Kind:

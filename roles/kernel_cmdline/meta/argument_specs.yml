@@ -72,7 +72,7 @@ argument_specs:
       epyc_kernel_args:
         type: raw
         description:
-          - Further arguments, in order.
+          - Further arguments, in order. A string or a block of lines also serves.
           - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
       epyc_kernel_args_absent:
         type: raw

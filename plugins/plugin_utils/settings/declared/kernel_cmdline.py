@@ -3,12 +3,24 @@
 
 from __future__ import annotations
 
+import re
+
 from ....module_utils.boot.detect import LOADERS, NONE
 from .. import kinds
 from ..setting import Setting
 
 _ROLE = ("kernel_cmdline",)
-_ARGUMENTS = kinds.list_of(kinds.text(r"[^\x00-\x08\x0a-\x1f\x7f]+", "kernel arguments on one line"), 256)
+_ENTRIES = kinds.list_of(kinds.text(r"[^\x00-\x08\x0a-\x1f\x7f]+", "kernel arguments on one line"), 256)
+
+
+def _arguments(value: object) -> list[str]:
+    """A block of lines is one entry: no comma stood between its lines."""
+    value = kinds.structured(value)
+    entries: list[str] = _ENTRIES.parse(re.sub(r"[\r\n]+", " ", value) if isinstance(value, str) else value)
+    return entries
+
+
+_ARGUMENTS = kinds.Kind(_arguments, {"anyOf": [_ENTRIES.schema, {"type": "string"}]}, _ENTRIES.text)
 
 SETTINGS = (
     Setting(
@@ -27,7 +39,7 @@ SETTINGS = (
         "isolation",
         kinds.word_or(
             kinds.choice("none", "nohz_full", "rcu_nocbs", "managed_irq", "domain"),
-            kinds.list_of(kinds.choice("nohz_full", "rcu_nocbs", "managed_irq", "domain")),
+            kinds.list_of(kinds.choice("nohz_full", "rcu_nocbs", "managed_irq", "domain"), split=r"[\s,]+"),
         ),
         _ROLE,
         "Isolation arguments for the workload CPUs. `domain` ends load balancing there: "
@@ -39,7 +51,7 @@ SETTINGS = (
         ("kernel_cmdline", "cpupower"),
         "The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.",
     ),
-    Setting("kernel_args", _ARGUMENTS, _ROLE, "Further arguments, in order."),
+    Setting("kernel_args", _ARGUMENTS, _ROLE, "Further arguments, in order. A string or a block of lines also serves."),
     Setting(
         "kernel_args_absent",
         _ARGUMENTS,

@@ -20,6 +20,9 @@ _DROP_IN_BASES = ("/lib", "/usr/lib", "/run", "/etc")
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*\""""
 _ASSIGNMENT = re.compile(rf"^[ \t]*(\w+)[ \t]*=[ \t]*((?:(?:{_QUOTED})[ \t]*)*)((?:[^\\\n]|\\.)*)", re.M | re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*(Environment|EnvironmentFile)[ \t]*=(.*)", re.M)
+# irqbalance stops reading a ban at its first fault, in silence (bitmap.c). So `-` or a word is a way to ban nothing,
+# while a fault after a number loses CPUs that were meant.
+_NO_BAN = re.compile(r"-.*|[^0-9,]+")
 
 
 def parse_environment(text: str) -> dict[str, str]:
@@ -67,11 +70,12 @@ def is_oneshot(host: Host) -> bool:
 def banned_by(environment: dict[str, str]) -> cpuset.CpuSet:
     banned: cpuset.CpuSet = frozenset()
     for name, read in ((BAN_LIST, cpuset.parse), (BAN_MASK, cpuset.from_mask)):
+        value = environment.get(name, "").partition("#")[0].strip()
         try:
-            value = environment.get(name, "").partition("#")[0].strip()
             banned |= read(value) if value else frozenset()
         except EpycError as error:
-            raise EpycError(f"{name} in irqbalance's own settings: {error}") from None
+            if not _NO_BAN.fullmatch(value):
+                raise EpycError(f"{name} in irqbalance's own settings: {error}") from None
     return banned
 
 

@@ -55,7 +55,7 @@ def correction(arg: str) -> str | None:
 
 def to_add(entries: list[str], planned: dict[str, list[str]]) -> list[str]:
     """`planned` holds the arguments of the other settings, by setting."""
-    args = []
+    args: list[str] = []
     for arg in _split("epyc_kernel_args", entries):
         if arg in _RUNLEVELS:
             raise EpycError(

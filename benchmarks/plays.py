@@ -21,6 +21,8 @@ PING = "- hosts: all\n  gather_facts: false\n  tasks:\n    - ansible.builtin.pin
 
 class Cost(NamedTuple):
     seconds: float
+    # Of all its processes, which over a local connection include the modules.
+    cpu_seconds: float
     # Of the largest process, which is the controller's main one.
     peak_mb: float
 
@@ -42,7 +44,7 @@ class Plays:
             _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             raise SystemExit(f"{playbook} failed:\n{self._log.read_text()}")
-        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+        return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
     def module_calls(self, playbook: str) -> int:
         self.run(playbook, "-vvv")

@@ -32,6 +32,12 @@ CARDS = (Card("nic"), Card("nic", node=1), Card("nvme", count=2))
 ROME = Machine("rome", sockets=2, ccxs=16, cores_per_ccx=4, memory_gb=256, devices=CARDS)
 TURIN = Machine("turin_dense", sockets=2, ccxs=10, cores_per_ccx=16, l3_as_numa=True, memory_gb=1536)
 FULL_PROFILE = {"epyc_profile": "latency", "epyc_hugepages": [{"size": "1G", "total": "50%"}]}
+EVERY_ROLE = {
+    **FULL_PROFILE,
+    "epyc_guests": [{"name": "db", "vcpus": 8, "memory": "8G"}],
+    "epyc_workloads": ["openmp"],
+}
+DOMAIN = "<domain type='kvm'><name>db</name><memory unit='GiB'>8</memory><vcpu>8</vcpu></domain>"
 
 
 class Row(NamedTuple):
@@ -69,13 +75,31 @@ def in_process(root: Path) -> Iterator[Row]:
     yield Row("facts as JSON, kB", len(json.dumps(facts)) / 1000, 100, f"{len(facts['cores'])} cores")
 
 
+def hypervisor(root: Path) -> dict[str, object]:
+    """The variables of a new host that gives every role something to do."""
+    build(ROME, root)
+    (root / "etc/libvirt/qemu").mkdir(parents=True)
+    (root / "etc/libvirt/qemu/db.xml").write_text(DOMAIN)
+    return {**EVERY_ROLE, "epyc_sysroot": str(root)}
+
+
+def settled_hosts(folder: Path, rounds: int) -> Iterator[Row]:
+    (folder / "ping.yml").write_text(PING)
+    plays = Plays(folder, {f"h{n}": {"ansible_connection": "local", **hypervisor(folder / f"h{n}")} for n in range(8)})
+    plays.run("ccx.epyc.site")
+    costs = [[plays.run(name).cpu_seconds for name in ("ccx.epyc.site", "ping.yml")] for _ in range(rounds)]
+    site, ping = map(median, zip(*costs, strict=True))
+    yield Row("site / ping, CPU time of 8 hosts", site / ping, 4, f"{site:.2f} s against {ping:.2f} s")
+
+
 def settled_host(folder: Path, rounds: int) -> Iterator[Row]:
-    build(ROME, folder / "rome")
     (folder / "ping.yml").write_text(PING)
     with over_ssh(folder) as connection:
-        plays = Plays(folder, {"rome": {**connection, **FULL_PROFILE, "epyc_sysroot": str(folder / "rome")}})
+        plays = Plays(folder, {"rome": {**connection, **hypervisor(folder / "rome")}})
         plays.run("ccx.epyc.site")
-        yield Row("site, module calls", plays.module_calls("ccx.epyc.site"), 7, "nothing to change")
+        yield Row(
+            "site, module calls", plays.module_calls("ccx.epyc.site"), 2, "nothing to change, with every role in use"
+        )
         took = side_by_side(
             rounds,
             {
@@ -84,7 +108,7 @@ def settled_host(folder: Path, rounds: int) -> Iterator[Row]:
                 "verify": lambda: plays.run("ccx.epyc.verify"),
             },
         )
-    for name, target in (("site", 8), ("verify", 3)):
+    for name, target in (("site", 2.5), ("verify", 3)):
         yield Row(
             f"{name} / ping", took[name] / took["ping"], target, f"{took[name]:.2f} s against {took['ping']:.2f} s"
         )
@@ -110,7 +134,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tree", type=Path, help="a captured machine to read, in place of a simulated 640-CPU Turin")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--only", choices=["process", "ssh", "fleet"])
+    parser.add_argument("--only", choices=["process", "ssh", "cpu", "fleet"])
     args = parser.parse_args()
     if not shutil.which("lstopo-no-graphics"):
         parser.error("lstopo is missing; on Debian: apt-get install hwloc-nox")
@@ -122,6 +146,7 @@ def main() -> int:
         parts = {
             "process": in_process(args.tree or folder / "turin"),
             "ssh": settled_host(folder, args.rounds),
+            "cpu": settled_hosts(folder, args.rounds),
             "fleet": fleet(folder),
         }
         for row in (row for part, rows in parts.items() if args.only in (None, part) for row in rows):

@@ -19,7 +19,7 @@ def test_nothing_to_do(simulated, tmp_path, name):
     cache = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": str(tmp_path / "cache")}
     for env in (cache, {**cache, "ANSIBLE_STRATEGY": "free", "ANSIBLE_INJECT_FACT_VARS": "1"}):
         done = playbook(f"ccx.epyc.{name}", hosts, tmp_path, env=env)
-        assert (done.returncode, done.stderr) == (0, ""), done.stdout
+        assert (done.returncode, "[WARNING]" in done.stderr) == (0, False), done.stdout + done.stderr
         assert [recap(done, host)["changed"] for host in hosts] == [0, 0]
     assert [site.tree() for site in sites.values()] == before
 

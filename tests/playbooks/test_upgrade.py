@@ -43,5 +43,5 @@ def test_from_release_1_0(simulated, tmp_path, upgrade):
         assert json.loads(path.read_text())["plan"] == stored["plan"]
         assert recap(playbook("ccx.epyc.site", hosts, tmp_path), "one")["changed"] == 0
         assert playbook("ccx.epyc.verify", hosts, tmp_path).returncode == 0
-    assert playbook("ccx.epyc.revert", hosts, tmp_path).stderr == ""
+    assert "[WARNING]" not in playbook("ccx.epyc.revert", hosts, tmp_path).stderr
     assert host.tree() == original

@@ -28,6 +28,14 @@ def differing(host: Host, plan: Plan) -> dict[str, str | None]:
 def obstacles(loader: Loader, plan: Plan, edit: Edit) -> Iterator[str]:
     """Why the plan cannot be carried out."""
     host = loader.host
+    for path, text in differing(host, plan).items():
+        try:
+            if text is not None:
+                host.require_regular(path)
+            if not host.is_read_only(path):
+                host.require_changeable(path)
+        except EpycError as error:
+            yield str(error)
     if not host.runs_commands or _is_uninstalled(loader, edit):
         return
     locked = filter(host.is_read_only, [*differing(host, plan), *loader.generated()])

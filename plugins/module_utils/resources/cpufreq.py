@@ -58,6 +58,11 @@ class Cpufreq(Attributes):
             self.ledger.setdefault("originals", {}).setdefault(cell, self.ledger["epp"][cell])
         return cells
 
+    def require_writable(self, cell: str) -> None:
+        (folder, _, name), epp = cell.rpartition("/"), self._asked().get("epp", "performance")
+        if name == _EPP and epp != "performance" and self._stays_performance(folder):
+            raise Rejected(f"the EPP cannot be {epp} under the governor performance; set epyc_governor: powersave")
+
     def restored(self, cell: str, original: Any) -> Any:
         """With an EPP, `powersave` scales with load. Without one it holds the lowest frequency."""
         folder, _, name = cell.rpartition("/")
@@ -94,7 +99,9 @@ class Cpufreq(Attributes):
     def _stays_performance(self, folder: str) -> bool:
         """Under that governor the kernel allows no other EPP."""
         cell = f"{folder}/{_GOVERNOR}"
-        return bool(self._asked().get("governor", self.ledger["originals"].get(cell, self.read(cell))) == "performance")
+        if "governor" in self._asked() and not self._awaits_driver(folder):
+            return bool(self._asked()["governor"] == "performance")
+        return bool(self.ledger["originals"].get(cell, self.read(cell)) == "performance")
 
     def _awaits_driver(self, folder: str) -> bool:
         offered = (self.host.value(f"{folder}/scaling_available_governors") or "").split()

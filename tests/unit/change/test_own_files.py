@@ -11,6 +11,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils import cli, mounts
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Host
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from tests.support.rebooting import GrubHost
 from tests.support.site import Site
 
 LATENCY = {"profile": "latency", "hugepages": [{"size": "2M", "count": 8}], "services": [{"name": "cron", "nodes": 0}]}
@@ -185,3 +186,14 @@ def test_someone_elses_file_under_our_name_comes_back(host):
     host.site(numa_balancing=False)
     host.revert()
     assert host.read(OURS[4]) == "kernel.numa_balancing = 1"
+
+
+@pytest.mark.parametrize(
+    ("path", "play"), [("/boot/grub/custom.cfg", "check_host"), (f"{UNITS}/epyc-trial.timer", "site_and_reboot")]
+)
+def test_a_mask_where_the_trial_boot_writes_is_refused(simulated, path, play):
+    host = GrubHost(simulated(ccxs=1))
+    link(host, path, "/dev/null")
+    with pytest.raises(EpycError, match=f"{path} is masked"):
+        getattr(host, play)(kernel_args=["loglevel=6"])
+    assert host.boots == []

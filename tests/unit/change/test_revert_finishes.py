@@ -22,6 +22,7 @@ from tools.simulator import reboot, update_grub
 GOVERNOR = "/sys/devices/system/cpu/cpufreq/policy0/scaling_governor"
 THP = "/sys/kernel/mm/transparent_hugepage/enabled"
 RECORD = "/var/lib/epyc/record.json"
+WHOLE = {"linux-cpupower": False, "libcpupower1": True, "libpci3": True}
 NEW_KERNEL = "6.12.38-amd64"
 
 
@@ -33,7 +34,7 @@ def boot(host, **bios):
 
 
 def ours(host):
-    return [path for path in host.tree() if "epyc" in path and not path.startswith("/run")]
+    return [path for path in host.tree() if "epyc" in path and not path.startswith(("/run", "/sys"))]
 
 
 def without_new_keys(host):
@@ -165,7 +166,7 @@ def test_revert_finishes_after_any_change_of_driver_smt_or_nps(simulated, seed):
     [
         ({}, {}, set(), ""),
         ({"libpci3": True}, {}, {"libpci3"}, ""),
-        ({"linux-cpupower": False}, {}, {"linux-cpupower"}, ""),
+        (WHOLE, {}, set(WHOLE), ""),
         ({}, {"pciutils": False}, {"pciutils", "libpci3"}, "libpci3, which came with linux-cpupower, stays"),
         ({}, {"monitor": False}, {"monitor", "linux-cpupower", "libcpupower1", "libpci3"}, "linux-cpupower stays"),
     ],

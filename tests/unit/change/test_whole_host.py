@@ -77,6 +77,7 @@ FOREIGN = [
     lambda host: link(host, f"{UNITS}/irqbalance.service", "/dev/null"),
     lambda host: link(host, "/etc/udev/rules.d/99-epyc-irq-affinity.rules", "/dev/null"),
     lambda host: link(host, "/etc/default/grub.d/zz-epyc.cfg", "/gone/zz.cfg"),
+    lambda host: link(host, "/boot/grub/custom.cfg", "/dev/null"),
     lambda host: link(host, "/etc/tmpfiles.d/00-epyc-thp.conf", "/gone/thp.conf"),
     lambda host: link(host, f"{UNITS}/user.slice.d", "/gone"),
     lambda host: link(host, "/usr/local/bin/epyc-run", "/etc"),

@@ -36,7 +36,7 @@ def test_without_its_configuration_sysfs_tells(simulated):
 
 def test_a_flag_that_would_void_isolcpus_is_left_out(simulated):
     args = Site(simulated(kernel="5.4.0-200-generic")).plan(reserved="auto", isolation=["domain", "managed_irq"])
-    assert args["kernel_args"][0].startswith("isolcpus=domain,1-")
+    assert args["kernel_args"][0] == "isolcpus=domain,2-7,10-15"
 
 
 @pytest.mark.parametrize(

@@ -174,6 +174,8 @@ class Guard:
             self.trials["spare"] = spare
         if menu.read(menus.GOOD) == spare["text"]:
             return False
+        self.host.require_regular(menu.file(menus.GOOD))
+        self.host.require_changeable(menu.file(menus.GOOD))
         if not self.run.dry:
             self.run.save()
             menu.write(self.run, menus.GOOD, spare["text"])

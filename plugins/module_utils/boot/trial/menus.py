@@ -14,6 +14,7 @@ from ...errors import EpycError
 from ...host import Host
 from .. import efi, grub2, grubenv, proxmox
 from ..loader import Entry, Loader
+from . import timer
 from .state import Menu
 
 # Loaders that sort by name take the highest for the default, and no machine id is lower than `a-`.
@@ -34,6 +35,10 @@ class BootMenu:
 
     def render(self, name: str, model: Entry, args: Sequence[str]) -> str:
         """An entry that boots the model's kernel with other arguments."""
+        raise NotImplementedError
+
+    def file(self, name: str) -> str:
+        """Where an entry of ours is written."""
         raise NotImplementedError
 
     def read(self, name: str) -> str | None:
@@ -122,6 +127,9 @@ class GrubScript(Grub):
         )
         return f"menuentry '{_TITLES[name]}' --id {name}{self._access(model)} {{\n{body}}}\n"
 
+    def file(self, name: str) -> str:
+        return self.custom
+
     def read(self, name: str) -> str | None:
         match = _block(name).search(self.host.read(self.custom) or "")
         return match[1] if match else None
@@ -157,14 +165,17 @@ class EntryFiles(BootMenu):
         kept = [text for text in model.text.splitlines() if text.split() and text.split()[0] not in own]
         return "\n".join([f"title {_TITLES[name]}", *kept, f"options {' '.join(args)}", ""])
 
+    def file(self, name: str) -> str:
+        return f"{self.place}/{name}.conf"
+
     def read(self, name: str) -> str | None:
-        return self.host.read(f"{self.place}/{name}.conf")
+        return self.host.read(self.file(name))
 
     def write(self, run: Run, name: str, text: str | None) -> None:
         if text is None:
-            self.host.remove(f"{self.place}/{name}.conf")
+            self.host.remove(self.file(name))
         else:
-            run.write_file(f"{self.place}/{name}.conf", text)
+            run.write_file(self.file(name), text)
 
 
 class GrubBls(EntryFiles, Grub):
@@ -230,6 +241,8 @@ def obstacle(loader: Loader) -> str | None:
         return XEN
     if not systemd.is_running(host):
         return "systemd is not running, so no timer could end the trial"
+    if masked := [path for path in timer.units(0) if host.readlink(path)]:
+        return f"{masked[0]} is masked, so no timer could end the trial"
     return open_menu(host, menu).obstacle()
 
 

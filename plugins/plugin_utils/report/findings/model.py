@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from ....module_utils.audit.model import Readings
-from ....module_utils.boot import line
+from ....module_utils.boot import cpu_lists, line
 from ....module_utils.state.model import Facts
 from ....module_utils.topology.model import Device
 from ...planning.layout import Layout
@@ -55,10 +55,11 @@ class Case:
     @cached_property
     def unplanned_args(self) -> list[str]:
         """The running kernel's arguments, but for the plan's and those that the next boot changes anyway."""
-        planned = set(map(line.plain, self.plan["kernel_args"]))
+        last = max(self.planner.layout.cpus | self.planner.layout.offline)
+        planned = {cpu_lists.normal(arg, last) for arg in self.plan["kernel_args"]}
         running = line.for_kernel(line.split(self.facts["state"]["system"]["cmdline"]))
         pending = self.facts["state"]["pending"]
-        return [arg for arg in running if line.plain(arg) not in planned and line.label(arg) not in pending]
+        return [arg for arg in running if cpu_lists.normal(arg, last) not in planned and line.label(arg) not in pending]
 
 
 def device_label(device: Device) -> str:

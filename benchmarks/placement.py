@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Places 300 guests on 640 CPUs: `PYTHONPATH=.cache python -m benchmarks.placement`.
+"""Places 300 guests on 640 CPUs, and refuses others: `PYTHONPATH=.cache python -m benchmarks.placement`.
 
 It fails if the median of any case reaches a second. It counts CPU time, which other work on the machine disturbs least.
 """
@@ -10,6 +10,7 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import median
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
@@ -35,18 +36,24 @@ def cases(l3_as_numa: bool) -> dict[str, Callable[[], object]]:
         for one in place(offer, demands)
     }
 
-    def refuse() -> str:
-        try:
-            place(offer, [*demands, Demand("one-too-many", 2, GIB, GIB)])
-        except EpycError as error:
-            return str(error)
-        raise AssertionError("a guest was placed on a full host")
-
+    one_pool = replace(offer, room={(GIB, 0): 16 * GIB})
+    # By their totals these would fit, but no CCX holds two of them.
+    unlike = [Demand(f"guest-{number}", 18 + number % 4 * 2, GIB, GIB) for number in range(len(layout.ccxs) + 1)]
     return {
         "empty host": lambda: place(offer, demands),
         "from the record": lambda: place(offer, demands, earlier),
-        "refusing one more": refuse,
+        "refusing one more": lambda: refuse(offer, [*demands, Demand("one-too-many", 2, GIB, GIB)]),
+        "refusing 20G of a pool of 16G": lambda: refuse(one_pool, [Demand("large", 8, 20 * GIB, GIB, GIB)]),
+        "refusing after a whole search": lambda: refuse(offer, unlike),
     }
+
+
+def refuse(offer: Offer, demands: list[Demand]) -> str:
+    try:
+        place(offer, demands)
+    except EpycError as error:
+        return str(error)
+    raise AssertionError("guests were placed that cannot fit")
 
 
 def seconds(case: Callable[[], object]) -> float:
@@ -62,7 +69,7 @@ def main() -> int:
     for nodes, l3_as_numa in ((2, False), (20, True)):
         for name, case in cases(l3_as_numa).items():
             taken = median(seconds(case) for _ in range(rounds))
-            print(f"{len(SIZES)} guests, 640 CPUs, {nodes:2} nodes, {name:17} {taken * 1000:6.0f} ms")
+            print(f"640 CPUs, {nodes:2} nodes, {name:29} {taken * 1000:6.0f} ms")
             worst = max(worst, taken)
     return int(worst >= GOAL_SECONDS)
 

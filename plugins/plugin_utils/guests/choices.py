@@ -4,18 +4,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, cycle, islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-from .memory import apportion
-from .model import Demand
+from .memory import apportion, least_taken, less
+from .model import HOST, Demand
 from .stock import Choice, Stock
 
 # Searches are bounded in steps and not in seconds, so that a plan does not depend on the controller's speed.
 STEPS_PER_GUEST = 2_000
+# Work that grows with the host counts for more: tallying its nodes, and dividing memory among other guests' cells.
+_NODES_PER_STEP, _CELLS_PER_STEP = 4, 2
 
 
 class OutOfSteps(Exception):
@@ -35,6 +37,59 @@ class _Bin(NamedTuple):
     whole: bool
 
 
+class _Supply:
+    """What a stock has for one guest, by node. Each cell needs a page, so a node without one is left out."""
+
+    def __init__(self, stock: Stock, demand: Demand) -> None:
+        self.stock, self.demand = stock, demand
+        ground, unit = stock.ground, demand.unit_kb
+        self._needed, self._wanted_pages = ground.cores_for(demand), demand.memory_kb // unit
+        accounts = {node: ground.account(demand, node) for node in ground.ccxs_of}
+        in_all = sum(max(stock.room.get(account, 0), 0) for account in set(accounts.values()))
+        in_all -= sum(span.memory_kb for span in stock.spans if span.accounts[0][0] == demand.pool)
+        self._most_kb = min(in_all, stock.room.get((demand.pool, HOST), in_all))
+        room = less(stock.room, least_taken(stock.spans, stock.room)) if stock.spans else stock.room
+        self._pages = {node: n for node, own in accounts.items() if (n := room.get(own, 0) // unit) > 0}
+        self.free = {node: [stock.usable(demand, ccx) for ccx in ground.ccxs_of[node]] for node in self._pages}
+        self.cores = {node: sum(counts) for node, counts in self.free.items()}
+
+    def nodes_for(self, width: int) -> list[int]:
+        """Those that can be among `width` nodes of the guest. None can, if the host as a whole lacks the memory."""
+        demand = self.demand
+        if max(demand.memory_kb, width * demand.unit_kb) > self._most_kb:
+            return []
+        # Only a guest with fewer cores than cells has cells without any.
+        may_lack = width > self._needed and not self.stock.ground.shared
+        nodes = [node for node, cores in self.cores.items() if cores or (may_lack and node != demand.near)]
+        return nodes if demand.near is None or demand.near in nodes else []
+
+    def most_guests(self, shape: Shape) -> int:
+        """No more guests like this one fit, if each has that shape."""
+        if self.stock.ground.shared:
+            return sum(pages // (self._wanted_pages if shape.nodes == 1 else 1) for pages in self._pages.values())
+        # Each has a CCX with at least the mean of its cores, on a node with at least that many and a page.
+        in_ccx = -(-self._needed // shape.ccxs)
+        in_node, pages = (self._needed, self._wanted_pages) if shape.nodes == 1 else (in_ccx, 1)
+        return sum(
+            min(sum(free // in_ccx for free in self.free[node]), cores // in_node, self._pages[node] // pages)
+            for node, cores in self.cores.items()
+        )
+
+    def may_hold(self, shape: Shape, chosen: list[int], rest: list[int]) -> bool:
+        """False if no completion of `chosen` from `rest` has the cores and the memory."""
+        more = shape.nodes - len(chosen)
+
+        def best(amounts: Mapping[int, int]) -> int:
+            return sum(map(amounts.__getitem__, chosen)) + _top(map(amounts.__getitem__, rest), more)
+
+        return (
+            len(rest) >= more
+            and best(self.cores) >= self._needed
+            and best(self._pages) * self.demand.unit_kb >= self.demand.memory_kb
+            and (not shape.ccxs or _top(chain(*map(self.free.__getitem__, chosen + rest)), shape.ccxs) >= self._needed)
+        )
+
+
 class Chooser:
     def __init__(self, empty: Stock) -> None:
         """`empty` is the host without any guest: what a size allows does not depend on the neighbours."""
@@ -42,8 +97,8 @@ class Chooser:
         self.steps = 0
         self._shapes: dict[Demand, Shape | None] = {}
 
-    def step(self) -> None:
-        self.steps -= 1
+    def step(self, cost: int = 1) -> None:
+        self.steps -= cost
         if self.steps < 0:
             raise OutOfSteps
 
@@ -52,105 +107,104 @@ class Chooser:
         alike = replace(demand, name="")
         if alike not in self._shapes:
             steps = self.steps
-            self._shapes[alike] = self._least_shape(self.empty, demand)
+            self._shapes[alike] = self._least_shape(_Supply(self.empty, demand))
             self.steps = steps
         return self._shapes[alike]
 
     def first(self, stock: Stock, demand: Demand) -> tuple[Choice, Stock] | None:
-        shape = self.shape(demand)
-        found = self._first(stock, demand, shape) if shape else None
-        if shape and not found and demand.scatter and (wider := self._least_shape(stock, demand)):
-            return self._first(stock, demand, wider)
+        if not (shape := self.shape(demand)):
+            return None
+        supply = _Supply(stock, demand)
+        found = self._first(supply, shape)
+        if not found and demand.scatter and (wider := self._least_shape(supply)):
+            return self._first(supply, wider)
         return found
 
     def every(self, stock: Stock, demand: Demand) -> Iterator[tuple[Choice, Stock]]:
         """Each choice with the stock that it leaves."""
         if least := self.shape(demand):
-            for shape in self._shapes_by_size(stock, demand) if demand.scatter else [least]:
-                yield from self._of_shape(stock, demand, shape)
+            self.step(len(self.ground.ccxs_of) // _NODES_PER_STEP)
+            supply = _Supply(stock, demand)
+            for shape in self._shapes_by_size(supply) if demand.scatter else [least]:
+                yield from self._of_shape(supply, shape)
 
-    def _first(self, stock: Stock, demand: Demand, shape: Shape) -> tuple[Choice, Stock] | None:
+    def may_fit(self, stock: Stock, demand: Demand, count: int) -> bool:
+        """False if counting alone shows that so many guests like this one do not."""
+        shape = self.shape(demand)
+        return shape is not None and (demand.scatter or count <= _Supply(stock, demand).most_guests(shape))
+
+    def _first(self, supply: _Supply, shape: Shape) -> tuple[Choice, Stock] | None:
         self.steps = STEPS_PER_GUEST
         with suppress(OutOfSteps):
-            return next(self._of_shape(stock, demand, shape), None)
+            return next(self._of_shape(supply, shape), None)
         return None
 
-    def _least_shape(self, stock: Stock, demand: Demand) -> Shape | None:
-        return next((shape for shape in self._shapes_by_size(stock, demand) if self._first(stock, demand, shape)), None)
+    def _least_shape(self, supply: _Supply) -> Shape | None:
+        return next((shape for shape in self._shapes_by_size(supply) if self._first(supply, shape)), None)
 
-    def _shapes_by_size(self, stock: Stock, demand: Demand) -> Iterator[Shape]:
-        cores, nodes = self.ground.cores_for(demand), len(self.ground.ccxs_of)
+    def _shapes_by_size(self, supply: _Supply) -> Iterator[Shape]:
+        demand, stock = supply.demand, supply.stock
+        cores, nodes = self.ground.cores_for(demand), len(supply.cores)
         for count in range(1, min(nodes, demand.memory_kb // demand.unit_kb or nodes) + 1):
-            if not self._may_hold(stock, demand, Shape(count, cores), [], list(self.ground.ccxs_of)):
+            if not supply.may_hold(Shape(count, 0), [], supply.nodes_for(count)):
                 continue
             if self.ground.shared:
                 yield Shape(count, 0)
                 continue
             least = max(-(-cores // max(stock.free)), min(count, cores))
-            yield from (Shape(count, ccxs) for ccxs in range(least, min(cores, len(stock.free)) + 1))
+            most = _top((sum(map(bool, counts)) for counts in supply.free.values()), count)
+            yield from (Shape(count, ccxs) for ccxs in range(least, min(cores, most) + 1))
 
-    def _of_shape(self, stock: Stock, demand: Demand, shape: Shape) -> Iterator[tuple[Choice, Stock]]:
-        for nodes in self._node_sets(stock, demand, shape):
+    def _of_shape(self, supply: _Supply, shape: Shape) -> Iterator[tuple[Choice, Stock]]:
+        demand, stock = supply.demand, supply.stock
+        for nodes in self._node_sets(supply, shape):
+            # Many choices differ only in their CCXs.
+            charged: dict[tuple[int, ...], Stock | None] = {}
             for choice in (
                 self._bound(stock, demand, nodes) if self.ground.shared else self._pinned(stock, demand, nodes, shape)
             ):
-                left = stock.with_memory(demand, choice.nodes)
-                if left is None:
+                if (weights := tuple(choice.nodes.values())) not in charged:
+                    self.step(sum(len(span.accounts) for span in stock.spans) // _CELLS_PER_STEP)
+                    charged[weights] = stock.with_memory(demand, choice.nodes)
+                if (left := charged[weights]) is None:
                     # Whether memory fits depends on the nodes alone.
                     break
                 yield choice, left.with_cpus(demand, choice)
 
-    def _node_sets(self, stock: Stock, demand: Demand, shape: Shape) -> Iterator[list[int]]:
+    def _node_sets(self, supply: _Supply, shape: Shape) -> Iterator[list[int]]:
         """Those within one socket come first."""
-        fixed = [] if demand.near is None else [demand.near]
-        ranked = sorted(self.ground.ccxs_of.keys() - fixed, key=lambda node: self._rank(stock, demand, shape, node))
+        if not (usable := supply.nodes_for(shape.nodes)):
+            return
+        fixed = [] if supply.demand.near is None else [supply.demand.near]
+        ranked = sorted(set(usable) - set(fixed), key=lambda node: self._rank(supply, shape, node))
         socket_of = self.ground.socket_of
         if shape.nodes > 1:
             for socket in dict.fromkeys(socket_of[node] for node in fixed or ranked):
-                yield from self._extended(stock, demand, shape, fixed, [n for n in ranked if socket_of[n] == socket])
-        for nodes in self._extended(stock, demand, shape, fixed, ranked):
+                yield from self._extended(supply, shape, fixed, [n for n in ranked if socket_of[n] == socket])
+        for nodes in self._extended(supply, shape, fixed, ranked):
             if shape.nodes == 1 or len({socket_of[node] for node in nodes}) > 1:
                 yield nodes
 
-    def _rank(self, stock: Stock, demand: Demand, shape: Shape, node: int) -> tuple[float, ...]:
+    def _rank(self, supply: _Supply, shape: Shape, node: int) -> tuple[float, ...]:
         """A CCX in use is filled first. Otherwise the emptiest node, to spread guests over the memory channels."""
-        ccxs = self.ground.ccxs_of[node]
-        free = [stock.usable(demand, ccx) for ccx in ccxs]
+        demand, stock = supply.demand, supply.stock
+        ccxs, free = self.ground.ccxs_of[node], supply.free[node]
         if self.ground.shared:
-            return (stock.load.get(node, 0) + demand.vcpus) / (sum(free) or 0.1), node
+            return (stock.load.get(node, 0) + demand.vcpus) / sum(free), node
         cores = self.ground.cores_for(demand)
         opened = [count for ccx, count in zip(ccxs, free, strict=True) if count >= cores and not stock.is_whole(ccx)]
         return min(opened) if opened and shape.ccxs == 1 else float("inf"), -sum(free), node
 
-    def _extended(
-        self, stock: Stock, demand: Demand, shape: Shape, chosen: list[int], rest: list[int]
-    ) -> Iterator[list[int]]:
+    def _extended(self, supply: _Supply, shape: Shape, chosen: list[int], rest: list[int]) -> Iterator[list[int]]:
         self.step()
         if len(chosen) == shape.nodes:
-            if self._may_hold(stock, demand, shape, chosen, []):
+            if supply.may_hold(shape, chosen, []):
                 yield sorted(chosen)
             return
         for index, node in enumerate(rest):
-            if shape.nodes > 1 and not self._may_hold(stock, demand, shape, chosen, rest[index:]):
+            if shape.nodes > 1 and not supply.may_hold(shape, chosen, rest[index:]):
                 return
-            yield from self._extended(stock, demand, shape, [*chosen, node], rest[index + 1 :])
-
-    def _may_hold(self, stock: Stock, demand: Demand, shape: Shape, chosen: list[int], rest: list[int]) -> bool:
-        """False if no completion of `chosen` from `rest` has the cores and the memory."""
-        more, cores, unit = shape.nodes - len(chosen), self.ground.cores_for(demand), demand.unit_kb
-        nodes = chosen + rest
-        free = [[stock.usable(demand, ccx) for ccx in self.ground.ccxs_of[node]] for node in nodes]
-        pages = [max(stock.room.get(self.ground.account(demand, node), 0), 0) // unit for node in nodes]
-
-        def best(amounts: list[int]) -> int:
-            return sum(amounts[: len(chosen)]) + _top(amounts[len(chosen) :], more)
-
-        return (
-            len(rest) >= more
-            and best([sum(counts) for counts in free]) >= cores
-            and best(pages) * unit >= demand.memory_kb
-            and (self.ground.shared or _top(list(chain(*free)), shape.ccxs) >= cores)
-        )
+            yield from self._extended(supply, shape, [*chosen, node], rest[index + 1 :])
 
     def _bound(self, stock: Stock, demand: Demand, nodes: list[int]) -> Iterator[Choice]:
         cpus = {n: sum(stock.free[ccx] for ccx in self.ground.ccxs_of[n]) * self.ground.threads for n in nodes}
@@ -201,8 +255,9 @@ class Chooser:
 def deal(vcpus: int, cpus: dict[int, int]) -> dict[int, int]:
     """Equal numbers of vCPUs for the nodes, but none over its CPUs."""
     dealt = dict.fromkeys(cpus, 0)
-    for node in islice(cycle(cpus), vcpus * len(cpus)):
-        dealt[node] += dealt[node] < cpus[node] and sum(dealt.values()) < vcpus
+    turns = (node for turn in range(max(cpus.values())) for node, most in cpus.items() if turn < most)
+    for node in islice(turns, vcpus):
+        dealt[node] += 1
     return dealt
 
 
@@ -226,5 +281,5 @@ def _in_turn(bins: list[_Bin], by_size: bool = False) -> list[_Bin]:
     return sorted(bins, key=turn)
 
 
-def _top(amounts: Sequence[int], count: int) -> int:
+def _top(amounts: Iterable[int], count: int) -> int:
     return sum(sorted(amounts, reverse=True)[:count])

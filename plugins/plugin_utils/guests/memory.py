@@ -3,8 +3,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from .model import Account, Room
 
@@ -16,6 +18,11 @@ class Span:
     # For each cell: where its memory comes from, and its share.
     accounts: tuple[Account, ...]
     weights: tuple[int, ...]
+
+    @cached_property
+    def fair_kb(self) -> tuple[int, ...]:
+        """By cell, where every node has room."""
+        return tuple(units * self.unit_kb for units in apportion(self.memory_kb // self.unit_kb, self.weights))
 
 
 def apportion(total: int, weights: Sequence[int]) -> list[int]:
@@ -32,7 +39,7 @@ def apportion(total: int, weights: Sequence[int]) -> list[int]:
 def divide(spans: Sequence[Span], room: Room) -> list[list[int]] | None:
     """Each span's kB by cell, or None if no division fits."""
     left = dict(room)
-    shares = [[n * span.unit_kb for n in apportion(span.memory_kb // span.unit_kb, span.weights)] for span in spans]
+    shares = [list(span.fair_kb) for span in spans]
     for span, share in zip(spans, shares, strict=True):
         for account, kb in zip(span.accounts, share, strict=True):
             left[account] = left.get(account, 0) - kb
@@ -59,6 +66,17 @@ def divide(spans: Sequence[Span], room: Room) -> list[list[int]] | None:
             if left[account] <= before:
                 return None
     return shares
+
+
+def least_taken(spans: Sequence[Span], room: Room) -> Counter[Account]:
+    """What they take of each account however they are divided: a unit, or all that their other accounts cannot hold."""
+    taken: Counter[Account] = Counter()
+    for span in spans:
+        rooms = {account: room.get(account, 0) for account in span.accounts}
+        spare = sum(rooms.values()) - span.memory_kb
+        for account, kb in rooms.items():
+            taken[account] += max(kb - spare, span.unit_kb)
+    return taken
 
 
 def less(room: Room, taken: Mapping[Account, int]) -> dict[Account, int]:

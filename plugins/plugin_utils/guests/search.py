@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -52,10 +53,15 @@ def search(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found:
 
 def _greedy(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found:
     choices, unplaced = {}, []
+    # Guests like these need not be tried again until the stock changes.
+    refused: set[tuple[Demand, bool]] = set()
     for demand in demands:
-        if found := chooser.first(stock, demand):
+        alike = replace(demand, name=""), demand.tight
+        if alike not in refused and (found := chooser.first(stock, demand)):
             choices[demand], stock = found
+            refused.clear()
         else:
+            refused.add(alike)
             unplaced.append(demand)
     return Found(choices, stock, unplaced)
 
@@ -68,7 +74,13 @@ def _within_totals(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) ->
         most = min(rooms.pop(HOST, sum(rooms.values())), sum(rooms.values()))
         if sum(demand.memory_kb for demand in demands if demand.pool == pool) > most:
             return False
-    return all(map(chooser.shape, demands))
+    alike = Counter(replace(demand, name="") for demand in demands)
+    if not all(chooser.may_fit(stock, demand, count) for demand, count in alike.items()):
+        return False
+    shapes = [chooser.shape(demand) for demand in demands if demand.exclusive_l3 and not demand.scatter]
+    scattered = [stock.ground.cores_for(demand) for demand in demands if demand.exclusive_l3 and demand.scatter]
+    own_ccxs = sum(shape.ccxs for shape in shapes if shape) + sum(-(-n // max(stock.ground.sizes)) for n in scattered)
+    return stock.ground.shared or own_ccxs <= sum(map(stock.is_whole, range(len(stock.free))))
 
 
 def _backtrack(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found | None:

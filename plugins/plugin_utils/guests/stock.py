@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from operator import eq
 
 from ...module_utils.cpuset import CpuSet
 from ..planning.layout import Core
@@ -36,6 +37,7 @@ class Ground:
             if len(core.threads) >= self.threads:
                 self.cores[core.ccx].append(core)
         self.sizes = [len(ccx.cores) for ccx in self.layout.ccxs]
+        self.node_of = [ccx.node for ccx in self.layout.ccxs]
         self.ccxs_of: dict[int, list[int]] = {}
         for ccx in sorted(self.layout.ccxs, key=lambda ccx: ccx.node):
             if self.cores[ccx.id]:
@@ -91,11 +93,10 @@ class Stock:
         free = list(self.free)
         for ccx, count in choice.ccxs.items():
             free[ccx] = 0 if demand.exclusive_l3 else free[ccx] - count
-        return replace(self, free=tuple(free))
+        return Stock(self.ground, tuple(free), self.room, self.spans, self.load)
 
     def likeness(self) -> Hashable:
         """Equal for stocks in which the same guests fit."""
-        cores = tuple(
-            tuple(sorted((self.free[ccx], self.is_whole(ccx)) for ccx in ccxs)) for ccxs in self.ground.ccxs_of.values()
-        )
+        ground = self.ground
+        cores = tuple(sorted(zip(ground.node_of, self.free, map(eq, self.free, ground.sizes), strict=True)))
         return cores, tuple(self.room.values()), self.spans

@@ -13,6 +13,8 @@ from .inventory import Source
 
 Rule = dict[str, Any]
 SELECTORS = ("name", "driver", "address")
+# Past any distance that firmware can state, which is one byte.
+_NO_DISTANCE = 256
 
 
 def matches(rule: Rule, source: Source) -> bool:
@@ -32,7 +34,7 @@ def placing_rule(rules: list[Rule], source: Source) -> Rule | None:
 class Policy:
     """The items of the mode and of the rules, taken together.
 
-    Fields: `mode`, with `reserved`, its CPUs; `rules`; `ccxs`, each a `node` and its `cores`; `distances` by node.
+    Fields: `mode`, with `reserved`, its CPUs; `rules`; `ccxs`, each a `node` or None, and `cores`; `distances` by node.
     """
 
     def __init__(self, items: list[Item]) -> None:
@@ -60,11 +62,14 @@ class Policy:
         return home, self.by_distance(source.node, self.cpus.difference(*home))
 
     def by_distance(self, node: int | None, cpus: Iterable[int]) -> list[CpuSet]:
-        """`cpus` in rings around a node. All are equally near to a device whose node is unknown."""
+        """`cpus` in rings around a node. All are equally near to a device whose node is unknown.
+
+        CPUs that have no node come last for any other device.
+        """
         distances = self._distances.get(str(node), {})
         rings: dict[int, CpuSet] = {}
         for other, members in self._nodes.items():
             # Some firmware gives every pair of nodes the same distance.
-            distance = 0 if other == str(node) else distances.get(other, 1)
+            distance = 0 if node is not None and other == str(node) else distances.get(other, _NO_DISTANCE)
             rings[distance] = rings.get(distance, frozenset()) | members.intersection(cpus)
         return [rings[distance] for distance in sorted(rings) if rings[distance]]

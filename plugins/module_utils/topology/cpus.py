@@ -26,7 +26,7 @@ class Complex(NamedTuple):
     """A CCX as the kernel describes it."""
 
     cores: list[CpuSet]
-    node: int
+    node: int | None
     socket: int
     die: int | None
     l3: L3 | None
@@ -50,10 +50,10 @@ def read_online(host: Host) -> tuple[CpuSet, CpuSet]:
     return online, present - online
 
 
-def read_complexes(host: Host, node_of: Mapping[int, int], notes: list[str]) -> list[Complex]:
+def read_complexes(host: Host, node_of: Mapping[int, int | None], notes: list[str]) -> list[Complex]:
     """The CCXs of the CPUs in `node_of`, by lowest CPU. They partition those CPUs whatever a hypervisor invents."""
     l3_of: dict[int, L3] = {}
-    complexes: dict[tuple[int, int, L3 | None], Complex] = {}
+    complexes: dict[tuple[int | None, int, L3 | None], Complex] = {}
     unplaced: set[int] = set()
     for core in _read_cores(host, frozenset(node_of)):
         first = min(core)

@@ -7,7 +7,7 @@ from .. import cpuset
 from ..host import Host
 from ..virt import xl
 from . import xen
-from .cpus import read_complexes, read_online
+from .cpus import Complex, read_complexes, read_online
 from .devices import read_devices
 from .identity import read_identity
 from .inference import NumaMode, infer_ccds, infer_numa_mode
@@ -28,7 +28,8 @@ def read_topology(host: Host) -> Topology:
         devices = [{**device, "node": machine.devices.get(device["address"])} for device in devices]
     else:
         node_cpus = read_node_cpus(host, online, notes)
-        complexes = read_complexes(host, {one: node for node, cpus in node_cpus.items() for one in cpus}, notes)
+        node_of = {one: node for node, cpus in node_cpus.items() for one in cpus}
+        complexes = read_complexes(host, {one: node_of.get(one) for one in online}, notes)
 
     sockets: dict[int, set[int]] = {}
     for ccx in complexes:
@@ -42,7 +43,7 @@ def read_topology(host: Host) -> Topology:
         )
     cores = sorted((min(core), core, index) for index, ccx in enumerate(complexes) for core in ccx.cores)
 
-    mode = _numa_mode(host, cpu, virtual, nodes, len(complexes))
+    mode = _numa_mode(host, cpu, virtual, nodes, complexes)
     ccds, ccd_source = (None, None) if virtual else infer_ccds(cpu, complexes)
     return {
         "cpu": cpu,
@@ -73,7 +74,7 @@ def read_topology(host: Host) -> Topology:
     }
 
 
-def _numa_mode(host: Host, cpu: CpuInfo, virtual: bool | None, nodes: list[Node], ccx_count: int) -> NumaMode:
+def _numa_mode(host: Host, cpu: CpuInfo, virtual: bool | None, nodes: list[Node], ccxs: list[Complex]) -> NumaMode:
     """NPS and L3 as NUMA, where the nodes are those of an EPYC's firmware."""
     arguments = (host.value("/proc/cmdline") or "").split()
     if virtual:
@@ -86,8 +87,10 @@ def _numa_mode(host: Host, cpu: CpuInfo, virtual: bool | None, nodes: list[Node]
         NODE_DIR
     ):
         why = "The kernel does not use the firmware's NUMA nodes, so NPS is unknown."
+    elif any(ccx.node is None for ccx in ccxs):
+        why = "A node is offline, so NPS is unknown."
     else:
-        return infer_numa_mode(nodes, ccx_count)
+        return infer_numa_mode(nodes, len(ccxs))
     return NumaMode(None, None, why)
 
 

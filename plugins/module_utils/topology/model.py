@@ -52,7 +52,7 @@ class Ccx(TypedDict):
 
     id: int  # dense, by lowest CPU: the index into Topology["ccxs"]
     cpus: str
-    node: int
+    node: int | None  # None where no online node lists its CPUs
     socket: int
     ccd: int | None  # dense over the host, by lowest CPU
     l3_kb: int | None

@@ -19,7 +19,7 @@ _MEMINFO_LINE = re.compile(r"(\S+): +([0-9]{1,18}) kB")
 
 
 def read_node_cpus(host: Host, online: CpuSet, notes: list[str]) -> dict[int, CpuSet]:
-    """Each node's online CPUs, by node id. Every online CPU is in exactly one."""
+    """Each node's online CPUs, by node id. No CPU is in two, and those of an offline node are in none."""
     ids = numbered(host, NODE_DIR, "node")
     if not ids:
         notes.append("The kernel shows no NUMA nodes; the whole machine counts as node 0.")
@@ -28,16 +28,21 @@ def read_node_cpus(host: Host, online: CpuSet, notes: list[str]) -> dict[int, Cp
         raise EpycError(f"{NODE_DIR}/node{ids[-1]} is past the limit: the highest node number is {MAX_NODES - 1}")
     found = {}
     free = online
+    silent = []
     for node in ids:
-        listed = read_cpus(host, f"{NODE_DIR}/node{node}/cpulist", f"{NODE_DIR}/node{node}/cpumap") or frozenset()
+        listed = read_cpus(host, f"{NODE_DIR}/node{node}/cpulist", f"{NODE_DIR}/node{node}/cpumap")
+        if listed is None:
+            silent.append(node)
         # Under numa=fake, several nodes list the same CPUs.
-        found[node] = listed & free
-        free -= listed
-    if free:
+        found[node] = free.intersection(listed or ())
+        free -= found[node]
+    if free and silent:
         raise EpycError(
             f"no node under {NODE_DIR} lists the online CPUs {cpuset.to_list(free)}; "
-            "a capture needs each node's cpulist or cpumap"
+            f"a capture needs each node's cpulist or cpumap, and node{silent[0]} has neither"
         )
+    if free:
+        notes.append(f"No online node lists CPUs {cpuset.to_list(free)}, so their node is null.")
     return found
 
 

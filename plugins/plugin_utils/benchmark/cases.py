@@ -15,7 +15,7 @@ from ..rendering import render
 from ..settings.declared.benchmark import PLACEMENTS
 from ..settings.kinds import Percent
 from ..workloads import openmp, openmpi
-from ..workloads.places import Place, cpu_list, nearest_place, places, workload_cores
+from ..workloads.places import Place, cpu_list, nearest_place, places, places_by_node, workload_cores
 
 # The three arrays together, as a multiple of the L3 that the threads can reach: the aim, and the least that will do.
 _ARRAYS_PER_L3, _LEAST_ARRAYS_PER_L3 = 12, 4
@@ -80,7 +80,7 @@ def memory_limit_mb(planner: Planner) -> int | None:
     if not isinstance(limit, Percent):
         return max(int(limit) >> 10, 1)
     available = [_available_mb(planner, node.id) for node in planner.layout.nodes.values() if node.cpus]
-    return None if None in available else max(int(sum(filter(None, available)) * limit.value / 100), 1)
+    return None if None in available or not available else max(int(sum(filter(None, available)) * limit.value / 100), 1)
 
 
 def _available_mb(planner: Planner, node: int) -> int | None:
@@ -106,14 +106,13 @@ def _bandwidth(planner: Planner, agenda: Agenda) -> None:
 
 
 def _node_to_node(planner: Planner, agenda: Agenda) -> None:
-    sources = places(planner, "node")
+    sources = places_by_node(planner)
     targets = [node.id for node in planner.layout.nodes.values() if node.memory_kb != 0]
     if len(planner.layout.nodes) < 2:
         agenda.skipped["triad, node to node"] = "the host has one node"
         return
-    for cores in sources:
-        node = cores[0].node
-        every = len(targets) <= _FULL_MATRIX_NODES or cores is sources[0]
+    for number, (node, cores) in enumerate(sources.items()):
+        every = len(targets) <= _FULL_MATRIX_NODES or number == 0
         team = _Team(cores, openmp.variables([[core] for core in cores], len(cores)))
         for target in targets if every else [planner.layout.memory_node(node)]:
             _triad(planner, agenda, f"triad, node {node} on memory {target}", team, target)
@@ -167,7 +166,7 @@ def _jitter(planner: Planner, agenda: Agenda) -> None:
 
 
 def _drive(planner: Planner, agenda: Agenda, drive: Drive) -> None:
-    nodes, home = places(planner, "node"), drive["node"]
+    nodes, home = list(places_by_node(planner).values()) or places(planner, "node"), drive["node"]
     if home is None or home not in planner.layout.nodes or len(nodes) < 2:
         sides = {"first node": nodes[0]}
         agenda.skipped[f"fio {drive['name']}, near and far"] = "the drive has no node, or workloads have only one"

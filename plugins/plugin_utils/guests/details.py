@@ -86,9 +86,9 @@ def _helper_cpus(planner: Planner, spec: dict[str, Any], placement: Placement) -
     if not reserved:
         raise EpycError(f"{spec['name']} has `emulator: reserved`, but no cores are; set epyc_reserved: auto")
     away = {
-        cpu: min(layout.distance(own, n.id) for own in placement.nodes)
-        for n in layout.nodes.values()
-        for cpu in n.cpus & reserved
+        cpu: min(layout.distance(own, core.node) for own in placement.nodes)
+        for core in layout.cores
+        for cpu in reserved.intersection(core.threads)
     }
     return frozenset(cpu for cpu, distance in away.items() if distance == min(away.values()))
 

@@ -31,6 +31,11 @@ def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
     try:
         if virt["xen"] and not virt["xen_answers"]:
             raise EpycError("this is Xen's dom0, and `xl info -n` gave no layout; it needs root and a running xenstore")
+        if not _guest_nodes(planner):
+            raise EpycError(
+                f"the workload CPUs {to_list(reservation(planner).workload)} have no online node, so a guest's memory "
+                "cannot be placed near them; bring their node online, or reserve fewer of the other CPUs"
+            )
         for problem in virt["unreadable"]:
             planner.note(f"Guests are placed without knowing of every domain: {problem}")
         if host_memory_kb(planner) is None:

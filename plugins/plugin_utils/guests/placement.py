@@ -54,7 +54,7 @@ class _Site:
         cores = [] if self.ground.shared else self._still_free(demand, footprint)
         if cores is None:
             return
-        nodes = sorted({core.node for core in cores} | footprint.memory.keys())
+        nodes = sorted({self.ground.node_of[core.ccx] for core in cores} | footprint.memory.keys())
         if not nodes or not self.ground.ccxs_of.keys() >= set(nodes) or demand.memory_kb < len(nodes) * demand.unit_kb:
             return
         if self.ground.shared:
@@ -88,7 +88,7 @@ class _Site:
 
     def _still_free(self, demand: Demand, footprint: Footprint) -> list[Core] | None:
         # Threads that `nosmt` took away do not matter while their cores remain.
-        cores = sorted({self._core_of[cpu] for cpu in footprint.cpus if cpu in self._core_of}, key=_order)
+        cores = sorted({self._core_of[cpu] for cpu in footprint.cpus if cpu in self._core_of}, key=self._order)
         if len(cores) != self.ground.cores_for(demand) or any(core not in self.free[core.ccx] for core in cores):
             return None
         is_alone = all(len(self.free[core.ccx]) == self.ground.sizes[core.ccx] for core in cores)
@@ -114,7 +114,7 @@ class _Site:
         return max(int(self.offer.room[account] * MEMORY_TOLERANCE), boot_shift_kb(memory_kb))
 
     def _cores_of(self, choice: Choice) -> list[Core]:
-        return sorted((core for ccx, count in choice.ccxs.items() for core in self.free[ccx][:count]), key=_order)
+        return sorted((core for ccx, count in choice.ccxs.items() for core in self.free[ccx][:count]), key=self._order)
 
     def _cpus_on(self, node: int) -> frozenset[int]:
         return cpus_of([core for ccx in self.ground.ccxs_of[node] for core in self.free[ccx]])
@@ -137,6 +137,5 @@ class _Site:
         if account in self.room:
             self.room[account] -= kb
 
-
-def _order(core: Core) -> tuple[int, int, int]:
-    return core.node, core.ccx, core.threads[0]
+    def _order(self, core: Core) -> tuple[int, int, int]:
+        return self.ground.node_of[core.ccx], core.ccx, core.threads[0]

@@ -59,10 +59,11 @@ def guest_files(planner: Planner) -> dict[str, str]:
     if planner.is_xen_host:
         is_dom0 = planner.facts["state"]["virt"]["xen"]
         return {f"xen/{guest.name}.cfg": xen.xl_config(guest) for guest in guests if is_dom0}
+    usable = reservation(planner).workload - planner.layout.without_node
     return {
         **{f"guests/{guest.name}.xml": base.tuned_xml(guest) for guest in guests},
         **({"proxmox.sh": proxmox.script(guests)} if guests else {}),
-        "nova.conf": nova.config(reservation(planner).workload, guests, planner.settings["guest_mode"] == "shared"),
+        "nova.conf": nova.config(usable, guests, planner.settings["guest_mode"] == "shared"),
     }
 
 

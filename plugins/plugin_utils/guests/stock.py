@@ -13,6 +13,8 @@ from ..planning.layout import Core
 from .memory import Span, divide
 from .model import HOST, Account, Demand, Offer, Room
 
+_NO_NODE = -1
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -29,7 +31,7 @@ class Ground:
 
     def __init__(self, offer: Offer) -> None:
         self.layout, self.shared = offer.layout, offer.shared
-        workload = [core for core in self.layout.cores if core.threads[0] in offer.workload]
+        workload = [core for core in self.layout.cores if core.threads[0] in offer.workload and core.node is not None]
         # A core with a thread offline would break a guest's uniform topology.
         self.threads = Counter(len(core.threads) for core in workload).most_common(1)[0][0]
         self.cores: list[list[Core]] = [[] for _ in self.layout.ccxs]
@@ -37,11 +39,12 @@ class Ground:
             if len(core.threads) >= self.threads:
                 self.cores[core.ccx].append(core)
         self.sizes = [len(ccx.cores) for ccx in self.layout.ccxs]
-        self.node_of = [ccx.node for ccx in self.layout.ccxs]
+        # By CCX. One without a node has no cores for guests.
+        self.node_of = [_NO_NODE if ccx.node is None else ccx.node for ccx in self.layout.ccxs]
         self.ccxs_of: dict[int, list[int]] = {}
-        for ccx in sorted(self.layout.ccxs, key=lambda ccx: ccx.node):
+        for ccx in sorted(self.layout.ccxs, key=lambda ccx: self.node_of[ccx.id]):
             if self.cores[ccx.id]:
-                self.ccxs_of.setdefault(ccx.node, []).append(ccx.id)
+                self.ccxs_of.setdefault(self.node_of[ccx.id], []).append(ccx.id)
         self.socket_of = {node: self.layout.ccxs[ccxs[0]].socket for node, ccxs in self.ccxs_of.items()}
         self.memory_node = {node: self.layout.memory_node(node) for node in self.ccxs_of}
 

@@ -3,11 +3,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...module_utils import cpuset
 from ...module_utils.cpuset import CpuSet
 from ...module_utils.topology.model import Topology
+
+# Past any distance that firmware can state, which is one byte.
+_NO_DISTANCE = 256
 
 
 @dataclass(frozen=True)
@@ -15,14 +19,15 @@ class Core:
     # In ascending order.
     threads: tuple[int, ...]
     ccx: int
-    node: int
+    # None where its node is offline.
+    node: int | None
     socket: int
 
 
 @dataclass(frozen=True)
 class Ccx:
     id: int
-    node: int
+    node: int | None
     socket: int
     cores: tuple[Core, ...]
     cpus: CpuSet
@@ -57,6 +62,7 @@ class Layout:
             for ccx in topology["ccxs"]
         ]
         self.cpus = cpus_of(self.cores)
+        self.without_node = cpus_of([core for core in self.cores if core.node is None])
         self.going_offline = cpuset.parse(topology["cpus"]) - self.cpus
         self.offline = cpuset.parse(topology["offline_cpus"]) | self.going_offline
         ids = [node["id"] for node in topology["nodes"]]
@@ -74,8 +80,15 @@ class Layout:
         """A user's CPU set, in which `N` is the last CPU."""
         return cpuset.parse(value, max(self.cpus | self.going_offline))
 
-    def distance(self, node: int, other: int) -> int:
+    def distance(self, node: int, other: int | None) -> int:
+        """Cores without a node are the furthest from every node."""
+        if other is None:
+            return _NO_DISTANCE
         return self.nodes[node].distances.get(other, 10 if node == other else 20)
+
+    def memory_nodes(self, cores: Iterable[Core]) -> set[int]:
+        """Where these cores' memory is. That of a core without a node is not known."""
+        return {self.memory_node(core.node) for core in cores if core.node is not None}
 
     def memory_node(self, node: int) -> int:
         """The node itself, or the nearest with memory if it has none; one with CPUs goes before CXL or a GPU."""

@@ -40,6 +40,11 @@ def reservation(planner: Planner) -> Reservation:
         reason = f"{source}: {how}"
     if rule is not None or cpus:
         planner.decide("reserved", to_list(cpus) or "none", reason)
+    if layout.without_node:
+        planner.note(
+            f"CPUs {to_list(layout.without_node)} have no online node. They are reserved or left to workloads like any "
+            "other, but get no guests, no huge pages and no device's cores, and no memory is bound for them."
+        )
     return Reservation(cpus, layout.cpus - cpus)
 
 
@@ -74,11 +79,12 @@ def _counted(layout: Layout, rule: dict[str, Any]) -> tuple[CpuSet, str]:
     per = rule.get("per", "socket")
     unit, count = ("ccxs", rule["ccxs"]) if "ccxs" in rule else ("cores", rule["cores"])
     chosen: list[Core] = []
-    for number, cores in _grouped(layout, lambda core: int(getattr(core, per))).items():
+    for number, cores in _grouped(layout, lambda core: getattr(core, per)).items():
         ccxs = list(dict.fromkeys(core.ccx for core in cores))
         available = len(ccxs if unit == "ccxs" else cores)
         if count > available:
-            raise EpycError(f"{per} {number} has {available} {unit}, fewer than {count}; {_advice(layout)}")
+            group = "the offline node" if number is None else f"{per} {number}"
+            raise EpycError(f"{group} has {available} {unit}, fewer than {count}; {_advice(layout)}")
         chosen += [core for core in cores if core.ccx in ccxs[:count]] if unit == "ccxs" else cores[:count]
     noun = {"ccxs": "CCX", "cores": "core"}[unit]
     return cpus_of(chosen), f"the first {noun if count == 1 else f'{count} {noun}s'} of each {per}"
@@ -104,9 +110,9 @@ def _listed(layout: Layout, value: object) -> tuple[CpuSet, str]:
     return cpus, "as listed"
 
 
-def _grouped(layout: Layout, key: Callable[[Core], int]) -> dict[int, list[Core]]:
-    """Cores by socket or node, each group in the order of its CCXs."""
-    groups: dict[int, list[Core]] = {}
+def _grouped(layout: Layout, key: Callable[[Core], int | None]) -> dict[int | None, list[Core]]:
+    """Cores by socket or node, each group in the order of its CCXs. Those without a node make one group."""
+    groups: dict[int | None, list[Core]] = {}
     for ccx in layout.ccxs:
         for core in ccx.cores:
             groups.setdefault(key(core), []).append(core)

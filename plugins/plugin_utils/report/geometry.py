@@ -60,8 +60,8 @@ class Geometry:
         self._cpus: dict[int, list[int]] = defaultdict(list)
         for core in facts["cores"]:
             self._cpus[core["ccx"]].append(min(parse(core["cpus"])))
-        self._sockets: dict[int, dict[int, list[Ccx]]] = defaultdict(lambda: defaultdict(list))
-        for ccx in sorted(facts["ccxs"], key=lambda ccx: (ccx["socket"], ccx["node"])):
+        self._sockets: dict[int, dict[int | None, list[Ccx]]] = defaultdict(lambda: defaultdict(list))
+        for ccx in sorted(facts["ccxs"], key=lambda ccx: (ccx["socket"], ccx["node"] is None, ccx["node"])):
             self._sockets[ccx["socket"]][ccx["node"]].append(ccx)
 
         most = max(map(len, self._cpus.values()))
@@ -99,16 +99,17 @@ class Geometry:
         self.boxes.append(Box("socket", x, y, width, 0, f"Socket {socket}"))
         nodes = list(self._sockets[socket].items())
         inside = (x + _PAD, y + _TITLE, width - 2 * _PAD)
-        if all(self._nodes[node]["socket"] is None for node, _ in nodes):
+        if all(node is not None and self._nodes[node]["socket"] is None for node, _ in nodes):
             ccxs = [ccx for _, members in nodes for ccx in members]
             return _TITLE + self._grid(ccxs, *inside, self._least_ccx, self._ccx) + _PAD
         return _TITLE + self._grid(nodes, *inside, self._least_node, self._node) + _PAD
 
-    def _node(self, entry: tuple[int, list[Ccx]], x: int, y: int, width: int) -> int:
+    def _node(self, entry: tuple[int | None, list[Ccx]], x: int, y: int, width: int) -> int:
         node, ccxs = entry
-        self.boxes.append(Box("node", x, y, width, 0, f"Node {node}", _memory(self._nodes[node])))
+        words = ("Node offline", "") if node is None else (f"Node {node}", _memory(self._nodes[node]))
+        self.boxes.append(Box("node", x, y, width, 0, *words))
         height = _TITLE + self._grid(ccxs, x + _PAD, y + _TITLE, width - 2 * _PAD, self._least_ccx, self._ccx)
-        return height + self._captions(node, x, y + height, width)
+        return height + (_PAD if node is None else self._captions(node, x, y + height, width))
 
     def _bare_node(self, node: int, x: int, y: int, width: int) -> int:
         if node == NO_NODE:

@@ -34,6 +34,8 @@ class Overlay(NamedTuple):
 def overlay_of(facts: Topology, plan: Mapping[str, Any]) -> Overlay:
     guests = plan.get("guests", [])
     known = {node["id"] for node in facts["nodes"]}
+    # Firmware names no node where there is only one.
+    only = min(known) if len(known) == 1 and all(ccx["node"] is not None for ccx in facts["ccxs"]) else None
     lines: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for node in facts["nodes"]:
         present = {pool["size_kb"]: pool["total"] for pool in node["hugepages"]}
@@ -45,7 +47,7 @@ def overlay_of(facts: Topology, plan: Mapping[str, Any]) -> Overlay:
                 lines[node["id"]]["Huge pages"].append(f"{pages:,} × {sizes.show(size_kb)}{pending}")
     for kind, heading in _KINDS.items():
         for device in (device for device in facts["devices"] if device["kind"] == kind):
-            at = device["node"] if device["node"] in known else min(known) if len(known) == 1 else None
+            at = device["node"] if device["node"] in known else only
             lines[NO_NODE if at is None else at][heading].append(next(iter(device["names"]), device["address"]))
     for guest in (guest for guest in guests if guest["mode"] != "pinned"):
         for at in guest["nodes"]:

@@ -10,7 +10,7 @@ from ...module_utils.errors import EpycError
 from ...module_utils.topology.model import Device
 from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner, decision
-from .places import Place, places, workload_cores
+from .places import Place, grouped, workload_cores
 
 _DEFAULT_CORES = 4
 
@@ -26,7 +26,8 @@ def device_cores(planner: Planner) -> list[DeviceCores]:
     """No two devices share a core, nor an L3 while their node has one to spare."""
     asked = planner.settings["device_cores"]
     devices = _devices(planner, asked.get("devices"))
-    cores = workload_cores(planner)
+    # A device's cores need memory near them.
+    cores = [core for core in workload_cores(planner) if core.node is not None]
     if asked.get("cores", 0) * len(devices) > len(cores):
         raise EpycError(
             f"epyc_device_cores: {len(devices)} devices with {asked['cores']} cores each need more than the "
@@ -39,7 +40,7 @@ def device_cores(planner: Planner) -> list[DeviceCores]:
         asked.get("cores") or max(fair if node is None else min(fair, supply[node] // rivals[node]), 1)
         for node in nodes
     ]
-    free = places(planner, "l3")
+    free = grouped(cores, "l3")
     taken: list[Place] = [[] for _ in devices]
     # Every device chooses on its own node before any spills over to another's.
     for anywhere in (False, True):

@@ -39,5 +39,5 @@ def _lcores(cores: Place) -> str:
 
 
 def _memory(planner: Planner, cores: Place) -> str:
-    nodes = {planner.layout.memory_node(core.node) for core in cores}
+    nodes = planner.layout.memory_nodes(cores)
     return ",".join(str(_MEMORY_MB if node in nodes else 0) for node in range(max(nodes) + 1))

@@ -16,7 +16,7 @@ def fragments(planner: Planner) -> Fragments:
             "address": device["address"],
             "cpus": to_list(core.threads[0] for core in cores),
             "count": len(cores),
-            "node": planner.layout.memory_node(cores[0].node) if cores else None,
+            "node": min(planner.layout.memory_nodes(cores[:1]), default=None),
         }
         for device, cores in device_cores(planner)
         if device["kind"] == "nvme"

@@ -36,7 +36,7 @@ def fragments(planner: Planner) -> Fragments:
 def rankfile(planner: Planner, per: str) -> Fragment:
     index = {core.threads[0]: number for number, core in enumerate(hwloc_cores(planner))}
     ranks, node = places(planner, per), _first_node(planner)
-    first = next((number for number, place in enumerate(ranks) if place[0].node == node), 0)
+    first = next((number for number, place in enumerate(ranks) if node is not None and place[0].node == node), 0)
     slots = [to_list(index[core.threads[0]] for core in place) for place in ranks[first:] + ranks[:first]]
     host = planner.facts["state"]["software"]["hostname"] or "localhost"
     return Fragment("workloads/rankfile.j2", {"host": host, "slots": slots})
@@ -55,5 +55,6 @@ def _first_node(planner: Planner) -> int | None:
         planner.note(f"epyc_openmpi: this host shows no node for {name}, so rank 0 is on the first workload core.")
         return None
     node = nearest_place(planner, device["node"] or 0)[0].node
-    planner.decide("first_rank", f"node {node}", f"epyc_openmpi: the nearest to the adapter {device['address']}")
+    if node is not None:
+        planner.decide("first_rank", f"node {node}", f"epyc_openmpi: the nearest to the adapter {device['address']}")
     return node

@@ -29,7 +29,8 @@ def hwloc_cores(planner: Planner) -> list[Core]:
     keys = {}
     for ccx in layout.ccxs:
         ccd = facts["ccxs"][ccx.id]["ccd"] if facts["ccd_source"] == "kernel" else None
-        around = [("socket", ccx.socket), ("domain", domains[ccx.node]), ("node", ccx.node), ("ccx", ccx.id)]
+        around = [("socket", ccx.socket), ("ccx", ccx.id)]
+        around += [] if ccx.node is None else [("domain", domains[ccx.node]), ("node", ccx.node)]
         around += [] if ccd is None else [("ccd", ccd)]
         # The levels nest, in an order that depends on the BIOS; a wider one never has a higher lowest CPU.
         keys[ccx.id] = sorted(lowest.setdefault(level, ccx.cores[0].threads[0]) for level in around)
@@ -43,15 +44,20 @@ def workload_cores(planner: Planner) -> list[Core]:
 
 
 def places(planner: Planner, per: str) -> list[Place]:
-    """The workload cores of each `core`, `l3` or `node` that has any."""
+    """The workload cores of each `core`, `l3` or `node` that has any. Those without a node make one `node`."""
     return grouped(workload_cores(planner), per)
 
 
 def grouped(cores: Iterable[Core], per: str) -> list[Place]:
-    groups: dict[int, Place] = {}
+    groups: dict[int | None, Place] = {}
     for core in cores:
         groups.setdefault(core.node if per == "node" else core.ccx if per == "l3" else core.threads[0], []).append(core)
     return list(groups.values())
+
+
+def places_by_node(planner: Planner) -> dict[int, Place]:
+    """Without the cores that have no node."""
+    return {place[0].node: place for place in places(planner, "node") if place[0].node is not None}
 
 
 def nearest_place(planner: Planner, node: int) -> Place:

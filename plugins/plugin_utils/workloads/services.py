@@ -57,25 +57,30 @@ def _pool(planner: Planner, service: dict[str, Any], setting: str) -> Place:
         return nearest_place(planner, node)
     for key, field in (("nodes", "node"), ("ccxs", "ccx")):
         if key in service:
-            usable = {getattr(core, field) for core in cores}
-            chosen = cpuset.parse(service[key], max(usable))
+            usable = {getattr(core, field) for core in cores} - {None}
+            chosen = cpuset.parse(service[key], max(usable, default=0))
             if not chosen or chosen - usable:
                 raise EpycError(
                     f"{setting}: there are no workload CPUs in the {key} [{cpuset.to_list(chosen - usable)}]; "
-                    f"choose among {cpuset.to_list(usable)}"
+                    f"choose among {cpuset.to_list(usable) or 'the ccxs'}"
                 )
             return [core for core in cores if getattr(core, field) in chosen]
     return cores
 
 
 def _bound(planner: Planner, unit: str, place: Place, service: dict[str, Any]) -> Subject:
-    nodes = {planner.layout.memory_node(core.node) for core in place}
+    nodes = planner.layout.memory_nodes(place)
     # Unlike `bind`, these two spill over to another node, rather than kill the service, when their own is full.
     policy = service.get("memory", "preferred" if len(nodes) == 1 else "local")
     if policy == "preferred" and len(nodes) > 1:
         raise EpycError(
             f"epyc_services: {unit} spans the nodes {cpuset.to_list(nodes)}, and `preferred` takes only one; "
             "use local, bind or interleave"
+        )
+    if not nodes and policy not in ("local", "default"):
+        raise EpycError(
+            f"epyc_services: {unit} would run on CPUs {cpu_list(place)}, which have no online node for `{policy}`; "
+            "use local, or give it other nodes or ccxs"
         )
     binding = {
         "cpus": cpu_list(place),

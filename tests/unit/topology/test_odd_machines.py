@@ -188,7 +188,6 @@ def test_a_line_interrupt_counts_once_it_is_requested(simulated, line, irqs):
     [
         (f"{CPU}/online", "0-8192", "online cannot be read.*highest CPU number is 8191"),
         (f"{CPU}/cpu1/topology/thread_siblings_list", "garbage", "cpu1/topology/thread_siblings_list cannot be read"),
-        (f"{NODE}/node0/cpulist", "0-1", "lists the online CPUs 2-3"),
     ],
 )
 def test_a_damaged_tree_is_refused_by_name(simulated, pattern, value, message):

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -29,7 +30,7 @@ def read(path: Path) -> dict[str, Any]:
     """Empty where there is no file, or none that is whole: it can always be written again."""
     try:
         data = json.loads(path.read_text(encoding="utf-8-sig"))
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, ValueError, RecursionError):
         return {}
     if not isinstance(data, dict):
         return {}
@@ -52,14 +53,22 @@ def write(
     if old.get("plan") != plan:
         old.pop("verify", None)
     if files is not None:
-        for name in set(old.get("files", [])) - files.keys():
-            if not {"..", "/"} & set(PurePosixPath(name).parts):
-                (folder / name).unlink(missing_ok=True)
+        for name in _written(folder, old.get("files")) - files.keys():
+            (folder / name).unlink(missing_ok=True)
         for name, text in files.items():
             write_text(folder / name, text)
         sections["files"] = sorted(files)
     facts = {name: value for name, value in facts.items() if name != "stamp"}
     return _save(path, host, {**old, "facts": facts, "plan": plan, **sections})
+
+
+def _written(folder: Path, listed: object) -> set[str]:
+    """The entries of a stored list that name files inside the folder. It may have been edited to hold anything."""
+    paths = {
+        name: PurePosixPath(name) for name in (listed if isinstance(listed, list) else []) if isinstance(name, str)
+    }
+    inside = (name for name, path in paths.items() if not path.is_absolute() and ".." not in path.parts)
+    return {name for name in inside if os.path.isfile(folder / name)}
 
 
 def amend(report_dir: Path, host: str, **sections: Any) -> Path:

@@ -9,6 +9,7 @@ from typing import TypedDict, cast
 
 from ...module_utils.errors import EpycError
 from .. import host_file
+from ..stored import Damaged, Each, check, is_count
 
 
 class Series(TypedDict):
@@ -28,6 +29,17 @@ class Measurement(TypedDict):
     notes: list[str]
 
 
+def _are_samples(value: object) -> bool:
+    def is_number(one: object) -> bool:
+        return isinstance(one, float) or (isinstance(one, int) and is_count(abs(one)))
+
+    return isinstance(value, list) and bool(value) and all(map(is_number, value))
+
+
+_SERIES = {"unit": str, "higher_is_better": bool, "setup": str, "samples": _are_samples}
+_MEASUREMENT = {"time": str, "machine": str, "series": Each(_SERIES), "notes": [str]}
+
+
 class Store:
     def __init__(self, report_dir: Path, host: str) -> None:
         self.folder = report_dir / host_file.stem(host) / "benchmark"
@@ -43,17 +55,8 @@ class Store:
             known = ", ".join(sorted(path.stem for path in self.folder.glob("*.json"))) or "none"
             raise EpycError(f"there is no measurement {label} in {self.folder}; it has {known}")
         data = host_file.read(self.path(label))
-        if not (Measurement.__required_keys__ <= data.keys() and _is_whole(data["series"])):
-            raise EpycError(f"{self.path(label)} is not a whole measurement; measure {label} again")
+        try:
+            check(data, _MEASUREMENT)
+        except Damaged as error:
+            raise EpycError(f"{self.path(label)} is not a whole measurement: {error}; measure {label} again") from None
         return cast(Measurement, {**data, "label": label})
-
-
-def _is_whole(series: object) -> bool:
-    return isinstance(series, dict) and all(
-        isinstance(one, dict)
-        and Series.__required_keys__ <= one.keys()
-        and isinstance(one["samples"], list)
-        and one["samples"]
-        and all(isinstance(sample, (int, float)) for sample in one["samples"])
-        for one in series.values()
-    )

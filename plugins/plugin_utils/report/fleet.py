@@ -15,10 +15,12 @@ from ...module_utils.change.resource import DRIFT, OK, PENDING_REBOOT
 from ...module_utils.errors import EpycError, explain
 from ...module_utils.state.model import Facts
 from .. import host_file
+from ..stored import Damaged
 from ..summary import describe_outcome
 from .audit import FAILED, READ, REFUSED, UNREACHABLE
 from .findings.model import SEVERITIES, Finding
 from .overlay import Overlay, overlay_of
+from .saved import check_saved
 from .shape import Shape
 
 NOT_READ, NOT_APPLIED, NO_PLAN, UNVERIFIED = "not_read", "not_applied", "no_plan", "unverified"
@@ -107,13 +109,14 @@ def read_fleet(report_dir: Path, in_play: Iterable[str], inventory: Iterable[str
         try:
             saved = host_file.read(host_file.path_of(report_dir, name))
             if "report" in saved:
+                check_saved(saved)
                 builder.add(name, saved, run)
             elif name in played:
                 builder.rows.append(Row(name, NOT_READ, "The task ccx.epyc.audit has not finished on this host."))
+        except Damaged as error:
+            builder.rows.append(Row(name, FAILED, f"Its JSON file is damaged: {error}. Run the report on it again."))
         except (EpycError, OSError) as error:
             builder.rows.append(Row(name, FAILED, explain(error)))
-        except (KeyError, TypeError, IndexError, ValueError, AttributeError):
-            builder.rows.append(Row(name, FAILED, "Its JSON file is damaged; run the report on this host again."))
     return builder.finish()
 
 
@@ -132,7 +135,7 @@ class _Builder:
         if row.state in (READ, REFUSED):
             plan = {} if row.state == REFUSED else saved["plan"]
             row.profile, row.not_checked = plan.get("profile", ""), report["not_checked"]
-            row.findings = [Finding(**finding) for finding in report["findings"]]
+            row.findings = [Finding(*(finding[key] for key in Finding._fields)) for finding in report["findings"]]
             if row.state == READ:
                 row.state, row.unmet = _verified(saved)
             row.variant = self._variant(saved["facts"], plan)

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the page needs of a `HOST.json`. It is checked on reading, since one host must not stop the fleet's page."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from ...module_utils.change.resource import DRIFT, OK, PENDING_REBOOT
+from ...module_utils.cpuset import parse
+from ...module_utils.errors import EpycError
+from ..stored import Damaged, Each, Nullable, check, is_count
+from .audit import FAILED, READ, REFUSED, UNREACHABLE
+from .findings.model import SEVERITIES, Finding
+
+
+# A fleet's hosts have the same lists.
+@lru_cache(maxsize=4096)
+def _count_cpus(text: str) -> int | None:
+    try:
+        return len(parse(text))
+    except EpycError:
+        return None
+
+
+def _is_cpu_list(value: object) -> bool:
+    return isinstance(value, str) and _count_cpus(value) is not None
+
+
+def _has_cpus(value: object) -> bool:
+    return isinstance(value, str) and bool(_count_cpus(value))
+
+
+_COUNT, _TEXT, _FLAG = Nullable(is_count), Nullable(str), Nullable(bool)
+_REPORT = {
+    "run": str,
+    "time": str,
+    "status": (READ, REFUSED, FAILED, UNREACHABLE).__contains__,
+    "error": str,
+    "findings": [{**dict.fromkeys(Finding._fields, str), "severity": SEVERITIES.__contains__}],
+    "not_checked": [str],
+}
+_NODE = {
+    "id": is_count,
+    "cpus": _is_cpu_list,
+    "socket": _COUNT,
+    "memory_mb": _COUNT,
+    "hugepages": [{"size_kb": is_count, "total": is_count}],
+}
+_FACTS = {
+    "cpu": {"model_name": _TEXT, "codename": _TEXT},
+    "threads_per_core": is_count,
+    "virtual": _FLAG,
+    "nps": _COUNT,
+    "l3_as_numa": _FLAG,
+    "sockets": list,
+    "nodes": [_NODE],
+    "ccxs": [{"id": is_count, "cpus": _has_cpus, "node": _COUNT, "socket": is_count, "l3_kb": _COUNT}],
+    "cores": [{"cpus": _has_cpus, "ccx": is_count}],
+    "devices": [{"address": str, "kind": str, "names": [str], "node": _COUNT}],
+    "notes": [str],
+    "state": {"applied": dict},
+}
+_GUEST = {"name": str, "mode": str, "vcpus": is_count, "memory_mb": is_count, "cpus": _has_cpus, "nodes": [is_count]}
+_PLAN = {
+    "profile": str,
+    "reserved_cpus": _is_cpu_list,
+    "kernel_args": [str],
+    "hugepages": [{"size_kb": is_count, "nodes": Each(is_count)}],
+    "guests": [_GUEST],
+    "decisions": [{"subject": str, "value": str, "reason": str}],
+    "notes": [str],
+}
+_VERIFY = {
+    "state": (OK, DRIFT, PENDING_REBOOT, FAILED).__contains__,
+    "items": [{"status": str, "role": str, "item": str, "wanted": object, "found": object, "detail": _TEXT}],
+}
+
+
+def check_saved(saved: Mapping[str, Any]) -> None:
+    """A host that was not read keeps the sections of earlier runs, which are not shown."""
+    check(saved, {"report": _REPORT})
+    status = saved["report"]["status"]
+    if status in (READ, REFUSED):
+        check(saved, {"facts": _FACTS})
+        _check_layout(saved["facts"])
+    if status == READ:
+        check({"verify": None, **saved}, {"plan": _PLAN, "verify": Nullable(_VERIFY)})
+        nodes = {node["id"] for node in saved["facts"]["nodes"]}
+        if not all(nodes.issuperset(guest["nodes"]) for guest in saved["plan"]["guests"]):
+            raise Damaged("has a node that the facts lack", "plan.guests")
+
+
+def _check_layout(facts: Mapping[str, Any]) -> None:
+    ids = [ccx["id"] for ccx in facts["ccxs"]]
+    if not ids or ids != list(range(len(ids))) or {core["ccx"] for core in facts["cores"]} != set(ids):
+        raise Damaged("does not agree with facts.cores", "facts.ccxs")
+    used = {ccx["node"] for ccx in facts["ccxs"]} - {None}
+    if used != {node["id"] for node in facts["nodes"] if node["cpus"] or node["socket"] is not None}:
+        raise Damaged("does not agree with facts.nodes", "facts.ccxs")

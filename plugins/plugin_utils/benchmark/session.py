@@ -9,7 +9,9 @@ from ...module_utils.benchmark.model import SCRATCH, Job, Measured
 from ...module_utils.errors import EpycError
 from .. import host_file
 from ..planning.planner import Planner
+from ..settings import names
 from ..settings.declared.benchmark import SETTINGS
+from ..settings.resolve import Settings
 from ..summary import describe_layout, describe_work
 from ..target import Result, Target
 from ..wording import now
@@ -25,14 +27,39 @@ def benchmark(target: Target, store: Store) -> Result:
     for setting in SETTINGS:
         # Read now, so that a bad one is refused before the minutes of measuring.
         settings.get(setting.name)
+    notices = _check_labels(settings, store)
+    return _benchmark(target, store) | ({"notices": notices} if notices else {})
+
+
+def _check_labels(settings: Settings, store: Store) -> list[str]:
+    """Of the labels that YAML has read as numbers, refuse one that may stand for another, and warn of the rest."""
+    given = {
+        "epyc_benchmark_label": [settings["benchmark_label"] or ""],
+        "epyc_benchmark_baseline": [settings["benchmark_baseline"]],
+        "epyc_benchmark_compare": settings["benchmark_compare"] or [],
+    }
+    stored, notices = store.labels(), []
+    for setting, labels in given.items():
+        for label in labels:
+            if label not in stored and (others := names.other_spellings(label, stored)):
+                raise EpycError(
+                    f"{setting}: YAML read the label {label} as a number, and would read the stored label "
+                    f"{others[0]} the same; put the label that you mean in quotes"
+                )
+        notices += names.doubt(setting, labels)
+    return notices + names.doubt("epyc_benchmark_commands", (one["name"] for one in settings["benchmark_commands"]))
+
+
+def _benchmark(target: Target, store: Store) -> Result:
+    settings = target.settings
     if labels := settings["benchmark_compare"]:
         return {"changed": False, "summary": table.compare(*map(store.load, labels))}
     planner = target.planner(whole_host=True)
-    label = settings["benchmark_label"] or ("after" if planner.facts["state"]["applied"] else "before")
+    label = str(settings["benchmark_label"] or ("after" if planner.facts["state"]["applied"] else "before"))
     baseline = _baseline(target, store, label)
     _refuse_busy_host(planner)
-    names = settings["benchmark_drives"]
-    agenda = plan_agenda(planner, _ask(target, drives=names)["drives"] if names else [])
+    drives = settings["benchmark_drives"]
+    agenda = plan_agenda(planner, _ask(target, drives=drives)["drives"] if drives else [])
     if not agenda.cases:
         raise EpycError(" ".join(["there is nothing to measure.", *_reasons("Skipped", agenda.skipped)]))
     measured = None if target.check_mode else _ask(target, job=_job(planner, agenda)).get("measured")

@@ -50,9 +50,12 @@ class Store:
     def save(self, measurement: Measurement) -> None:
         host_file.write_text(self.path(measurement["label"]), json.dumps(measurement, indent=1) + "\n")
 
+    def labels(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("*.json"))
+
     def load(self, label: str) -> Measurement:
         if not self.path(label).exists():
-            known = ", ".join(sorted(path.stem for path in self.folder.glob("*.json"))) or "none"
+            known = ", ".join(self.labels()) or "none"
             raise EpycError(f"there is no measurement {label} in {self.folder}; it has {known}")
         data = host_file.read(self.path(label))
         try:

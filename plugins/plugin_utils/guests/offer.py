@@ -15,6 +15,7 @@ from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
 from .model import GENERAL, HOST, Account, Demand, Offer, Placement
+from .names import check_names
 from .placement import place
 from .sev import level_of
 from .tenants import footprints, tenants
@@ -31,6 +32,7 @@ def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
     try:
         if virt["xen"] and not virt["xen_answers"]:
             raise EpycError("this is Xen's dom0, and `xl info -n` gave no layout; it needs root and a running xenstore")
+        check_names(planner, [spec["name"] for spec in specs])
         if not _guest_nodes(planner):
             raise EpycError(
                 f"the workload CPUs {to_list(reservation(planner).workload)} have no online node, so a guest's memory "
@@ -118,7 +120,7 @@ def _demand(planner: Planner, spec: dict[str, Any], pools: list[Pool] | None) ->
     except EpycError as error:
         raise EpycError(f"{spec['name']}: {error}") from None
     return Demand(
-        spec["name"],
+        str(spec["name"]),
         spec["vcpus"],
         spec["memory"],
         page_kb,

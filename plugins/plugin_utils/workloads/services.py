@@ -15,6 +15,7 @@ from ..planning import items
 from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
+from ..settings import names
 from ..settings.setting import Keyword
 from .places import Place, cpu_list, grouped, nearest_place, workload_cores
 
@@ -40,6 +41,9 @@ def plan_services(planner: Planner) -> RolePlan:
                 raise EpycError(f"epyc_services binds {unit} twice")
             plan[unit] = _bound(planner, unit, shares[turns[queue] % len(shares)], service)
             turns[queue] += 1
+    given = (name for service in asked or [] for name in (service["name"], *service.get("instances", ())))
+    for note in names.doubt("epyc_services", given):
+        planner.note(note)
     return plan
 
 

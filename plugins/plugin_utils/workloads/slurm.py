@@ -9,6 +9,7 @@ from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
+from ..settings import names
 from .fragments import Fragment, Fragments, remark
 from .host_memory import kept_mb, ordinary_mb, steady_total_mb
 from .places import hwloc_cores
@@ -16,6 +17,8 @@ from .places import hwloc_cores
 
 def fragments(planner: Planner) -> Fragments:
     asked, cores = planner.settings["slurm"], hwloc_cores(planner)
+    for note in names.doubt("epyc_slurm", [asked.get("name")]):
+        planner.note(note)
     l3_as_socket = asked.get("l3_as_socket", False)
     sockets = Counter(core.ccx if l3_as_socket else core.socket for core in cores)
     widths = sorted(set(sockets.values()))

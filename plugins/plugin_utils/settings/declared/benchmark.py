@@ -8,14 +8,14 @@ from fractions import Fraction
 from typing import Any
 
 from ....module_utils.errors import EpycError
-from .. import kinds
+from .. import kinds, names
 from ..setting import Setting
 
 TESTS = ("bandwidth", "nodes", "latency", "jitter")
 PLACEMENTS = ("unpinned", "node", "l3", "core")
 
 _COMMAS = r"[,\s]+"
-_LABEL = kinds.text(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}", "a label of letters, digits and `_.+-`")
+_LABEL = names.name(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}", "a label of letters, digits and `_.+-`")
 
 
 def _two(labels: list[str]) -> list[str]:
@@ -35,8 +35,8 @@ def _pattern(pattern: str) -> str:
 
 
 def _distinct(commands: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    names = [command["name"] for command in commands]
-    if twice := [name for name in names if names.count(name) > 1]:
+    given = [command["name"] for command in commands]
+    if twice := [name for name in given if given.count(name) > 1]:
         raise EpycError(f"two commands have the name {twice[0]}")
     return commands
 

@@ -9,7 +9,7 @@ from typing import Any
 from ....module_utils import sizes
 from ....module_utils.errors import EpycError
 from ....module_utils.virt import document
-from .. import kinds
+from .. import kinds, names
 from ..setting import Keyword, Setting
 
 MAX_GUESTS = 1024
@@ -18,7 +18,7 @@ SEV_LEVELS = ("sev", "sev-es", "sev-snp")
 _WITH_POOLS = ("guests", "memory", "kernel_cmdline")
 _SEV = kinds.choice("none", *SEV_LEVELS, aliases={"es": "sev-es", "snp": "sev-snp", "true": "sev", "yes": "sev"})
 _MAX_NAME_BYTES = 200
-_DEVICE = kinds.text(r"[\w:.@/-]{1,64}", "a device's name, a PCI address or a node's number")
+_DEVICE = names.device(r"[\w:.@/-]{1,64}", "a device's name, a PCI address or a node's number")
 
 
 def _whole_megabytes(kb: int) -> int:
@@ -35,12 +35,6 @@ def _base_xml(value: object) -> str:
     if (tag := document.parse(value, "it").tag) != "domain":
         raise EpycError(f"its root element is <{tag}>, where <domain> is needed")
     return str(value)
-
-
-def _near(value: object) -> str:
-    if isinstance(value, float):
-        raise EpycError("YAML reads a PCI address without letters as a number; put it in quotes")
-    return str(_DEVICE.parse(value))
 
 
 def _page(value: object) -> int | str:
@@ -63,12 +57,15 @@ def _one_each(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
             guests.append(entry)
         for index in range(entry.get("count", 0)):
             vmid = {"vmid": entry["vmid"] + index} if "vmid" in entry else {}
-            guests.append({**entry, "name": f"{entry['name']}-{index + 1}", **vmid})
+            guests.append({**entry, "name": names.derived(entry["name"], f"{entry['name']}-{index + 1}"), **vmid})
     if long := [guest["name"] for guest in guests if len(guest["name"].encode()) > _MAX_NAME_BYTES]:
         raise EpycError(f"the name {long[0]} takes over {_MAX_NAME_BYTES} bytes, too many for its files' names")
     for key in ("name", "vmid"):
         if twice := [value for value, n in Counter(guest[key] for guest in guests if key in guest).items() if n > 1]:
-            raise EpycError(f"two guests have the {key} {twice[0]}")
+            alike = (guest[key] for guest in guests if guest.get(key) == twice[0])
+            cause = "; YAML read it as a number, so put names of digits in quotes"
+            is_doubtful = any(isinstance(value, names.FromNumber) for value in alike)
+            raise EpycError(f"two guests have the {key} {twice[0]}{cause if is_doubtful else ''}")
     return guests
 
 
@@ -76,11 +73,11 @@ _MEMORY = kinds.checked(kinds.size(), _whole_megabytes)
 _XML = kinds.Kind(_base_xml, {"type": "string"}, "a libvirt domain's XML")
 _GUEST = kinds.fields(
     {
-        "name": kinds.text(r"\w[\w .+:@-]{0,99}", "a name of letters, digits, spaces and _.+:@-"),
+        "name": names.name(r"\w[\w .+:@-]{0,99}", "a name of letters, digits, spaces and _.+:@-"),
         "vcpus": kinds.integer(1, 4096),
         "memory": _MEMORY,
         "count": kinds.integer(0, MAX_GUESTS),
-        "near": kinds.Kind(_near, {"type": ["string", "integer"]}, _DEVICE.text),
+        "near": kinds.Kind(_DEVICE.parse, {"type": ["string", "integer"]}, _DEVICE.text),
         "exclusive_l3": kinds.boolean(),
         "scatter": kinds.boolean(),
         "hugepages": kinds.Kind(_page, {"type": ["string", "boolean"]}, "`1G`, `2M`, `none` or `auto`"),

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from ....module_utils.errors import EpycError
-from .. import kinds
+from .. import kinds, names
 from ..setting import Setting
 
 CONSUMERS = ("openmp", "openmpi", "slurm", "kubelet", "fio", "dpdk", "compiler")
@@ -16,15 +16,15 @@ _ROLES = ("workloads", "plan")
 _COMMAS = r"[,\s]+"
 _ALIASES = {"mpi": "openmpi", "gcc": "compiler", "omp": "openmp", "true": "all", "yes": "all"}
 _CONSUMER = kinds.choice(*CONSUMERS, "all", "none", aliases=_ALIASES)
-_DEVICE = kinds.text(r"[A-Za-z0-9/][A-Za-z0-9_.:/-]{0,63}", "a device's name or PCI address")
-_INSTANCE = kinds.text(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,99}", "an instance's name")
+_DEVICE = names.device(r"[A-Za-z0-9/][A-Za-z0-9_.:/-]{0,63}", "a device's name or PCI address")
+_INSTANCE = names.name(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,99}", "an instance's name")
 _IDS = kinds.Kind(kinds.cpus().parse, kinds.cpus().schema, "ids, such as `0,2-3`")
 _NOT_SERVICES = ("socket", "timer", "target", "slice", "scope", "mount", "automount", "path", "swap", "device")
 _MAX_INSTANCES = 1024
 
 
-def _consumers(names: list[str]) -> list[str]:
-    return [name for name in CONSUMERS if name in names or "all" in names]
+def _consumers(asked: list[str]) -> list[str]:
+    return [name for name in CONSUMERS if name in asked or "all" in asked]
 
 
 def _version(value: object) -> tuple[int, int]:
@@ -40,12 +40,12 @@ def _instances(value: object) -> list[str]:
     value = kinds.structured(value)
     if not isinstance(value, list) and kinds.tidy(value).isdigit():
         return [str(number + 1) for number in range(kinds.integer(1, _MAX_INSTANCES).parse(value))]
-    names: list[str] = kinds.list_of(_INSTANCE, _MAX_INSTANCES, _COMMAS).parse(value)
-    return names
+    listed: list[str] = kinds.list_of(_INSTANCE, _MAX_INSTANCES, _COMMAS).parse(value)
+    return listed
 
 
 def _service(service: dict[str, Any]) -> dict[str, Any]:
-    name = service["name"].removesuffix(".service")
+    name = names.derived(service["name"], service["name"].removesuffix(".service"))
     if "." in name and name.rpartition(".")[2] in _NOT_SERVICES:
         raise EpycError(f"{name} is not a service; name the service that it starts")
     if sum(key in service for key in ("nodes", "ccxs", "device")) > 1:
@@ -67,7 +67,7 @@ def _few_instances(services: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 _SERVICE = kinds.fields(
     {
-        "name": kinds.text(
+        "name": names.name(
             r"[A-Za-z0-9_][A-Za-z0-9_.:\\-]{0,119}(?:@[A-Za-z0-9_.:\\-]{0,119})?", "a service's name, such as redis"
         ),
         "instances": kinds.Kind(_instances, {"type": ["integer", "string", "array"]}, "count or names"),
@@ -114,7 +114,7 @@ SETTINGS = (
     _options(
         "slurm",
         "The node's `name` (by default the host's), `l3_as_socket`, and `reserved_memory` for `MemSpecLimit`.",
-        name=kinds.text(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "a node's name"),
+        name=names.name(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "a node's name"),
         l3_as_socket=kinds.boolean(),
         reserved_memory=kinds.size_or_percent(),
     ),

@@ -17,7 +17,7 @@ from .stock import Choice, Stock
 # Searches are bounded in steps and not in seconds, so that a plan does not depend on the controller's speed.
 STEPS_PER_GUEST = 2_000
 # Work that grows with the host counts for more: tallying its nodes, and dividing memory among other guests' cells.
-_NODES_PER_STEP, _CELLS_PER_STEP = 4, 2
+_NODES_PER_STEP, _CELLS_PER_STEP = 4, 8
 
 
 class OutOfSteps(Exception):
@@ -50,8 +50,8 @@ class _Supply:
         self._most_kb = min(in_all, stock.room.get((demand.pool, HOST), in_all))
         room = less(stock.room, least_taken(stock.spans, stock.room)) if stock.spans else stock.room
         self._pages = {node: n for node, own in accounts.items() if (n := room.get(own, 0) // unit) > 0}
-        self.free = {node: [stock.usable(demand, ccx) for ccx in ground.ccxs_of[node]] for node in self._pages}
-        self.cores = {node: sum(counts) for node, counts in self.free.items()}
+        self.free = {node: [stock.usable(demand, ccx) for ccx in ccxs] for node, ccxs in ground.ccxs_of.items()}
+        self.cores = {node: sum(self.free[node]) for node in self._pages}
 
     def nodes_for(self, width: int) -> list[int]:
         """Those that can be among `width` nodes of the guest. None can, if the host as a whole lacks the memory."""
@@ -173,15 +173,16 @@ class Chooser:
 
     def _node_sets(self, supply: _Supply, shape: Shape) -> Iterator[list[int]]:
         """Those within one socket come first."""
-        if not (usable := supply.nodes_for(shape.nodes)):
+        if not (usable := set(supply.nodes_for(shape.nodes))):
             return
         fixed = [] if supply.demand.near is None else [supply.demand.near]
-        ranked = sorted(set(usable) - set(fixed), key=lambda node: self._rank(supply, shape, node))
+        ranked = sorted(supply.free.keys() - fixed, key=lambda node: self._rank(supply, shape, node))
+        rest = [node for node in ranked if node in usable]
         socket_of = self.ground.socket_of
         if shape.nodes > 1:
             for socket in dict.fromkeys(socket_of[node] for node in fixed or ranked):
-                yield from self._extended(supply, shape, fixed, [n for n in ranked if socket_of[n] == socket])
-        for nodes in self._extended(supply, shape, fixed, ranked):
+                yield from self._extended(supply, shape, fixed, [n for n in rest if socket_of[n] == socket])
+        for nodes in self._extended(supply, shape, fixed, rest):
             if shape.nodes == 1 or len({socket_of[node] for node in nodes}) > 1:
                 yield nodes
 
@@ -190,7 +191,7 @@ class Chooser:
         demand, stock = supply.demand, supply.stock
         ccxs, free = self.ground.ccxs_of[node], supply.free[node]
         if self.ground.shared:
-            return (stock.load.get(node, 0) + demand.vcpus) / sum(free), node
+            return (stock.load.get(node, 0) + demand.vcpus) / (sum(free) or 0.1), node
         cores = self.ground.cores_for(demand)
         opened = [count for ccx, count in zip(ccxs, free, strict=True) if count >= cores and not stock.is_whole(ccx)]
         return min(opened) if opened and shape.ccxs == 1 else float("inf"), -sum(free), node

@@ -40,27 +40,31 @@ def divide(spans: Sequence[Span], room: Room) -> list[list[int]] | None:
     """Each span's kB by cell, or None if no division fits."""
     left = dict(room)
     shares = [list(span.fair_kb) for span in spans]
+    cells: dict[Account, list[tuple[Span, list[int], int]]] = {}
     for span, share in zip(spans, shares, strict=True):
-        for account, kb in zip(span.accounts, share, strict=True):
-            left[account] = left.get(account, 0) - kb
+        for cell, account in enumerate(span.accounts):
+            left[account] = left.get(account, 0) - share[cell]
+            cells.setdefault(account, []).append((span, share, cell))
+    if sum(map(left.__getitem__, cells)) < 0:
+        return None
 
     def relieve(account: Account, wanted: int, seen: set[Account]) -> None:
         """Move memory away until `wanted` is left there, moving other guests' on in turn: an augmenting path."""
         seen.add(account)
-        for span, share in zip(spans, shares, strict=True):
+        for span, share, source in cells[account]:
             unit = span.unit_kb
-            for source in (cell for cell, own in enumerate(span.accounts) if own == account):
-                for target, other in enumerate(span.accounts):
+            for target, other in enumerate(span.accounts):
+                if left[account] >= wanted:
+                    return
+                if other not in seen and share[source] > unit:
                     amount = min(-((left[account] - wanted) // unit) * unit, share[source] - unit)
-                    if amount <= 0 or other in seen:
-                        continue
                     if left[other] < amount:
                         relieve(other, amount, seen)
                     amount = min(amount, max(left[other], 0) // unit * unit, share[source] - unit)
                     share[source], share[target] = share[source] - amount, share[target] + amount
                     left[account], left[other] = left[account] + amount, left[other] - amount
 
-    for account in dict.fromkeys(account for span in spans for account in span.accounts):
+    for account in cells:
         while (before := left[account]) < 0:
             relieve(account, 0, set())
             if left[account] <= before:

@@ -5,6 +5,7 @@ PYTEST_ARGS ?=
 PYTHON_OLDEST ?= python3.9
 PYTHON_NEWEST ?= python3.13
 
+CI_GUESTS := tests/vm/test_first_host.py
 MOLECULE := .cache/molecule
 COLLECTION := .cache/ansible_collections/ccx/epyc
 
@@ -52,11 +53,12 @@ test-sanity-online: .cache/galaxy/installed ## Run all of ansible-test's sanity 
 test-containers: require-containers $(MOLECULE)/podman.installed | $(COLLECTION) ## Run the container scenario
 	$(call molecule,default)
 
-test-vm: require-vm $(MOLECULE)/requirements.installed | $(COLLECTION) ## Tune, reboot and revert a QEMU guest
+test-vm: require-vm $(MOLECULE)/requirements.installed .venv/requirements-dev.installed | $(COLLECTION) ## Tune, reboot and revert Debian 13 guests
 	$(call molecule,vm)
+	.venv/bin/pytest $(CI_GUESTS)
 
 test-vm-long: require-vm-long .venv/requirements-dev.installed | $(COLLECTION) ## Run the other guest scenarios
-	.venv/bin/pytest $(or $(PYTEST_ARGS),tests/vm)
+	.venv/bin/pytest $(or $(PYTEST_ARGS),tests/vm $(addprefix --ignore ,$(CI_GUESTS)))
 
 bench: .venv/requirements.installed | $(COLLECTION) ## Measure the collection's own speed against its targets
 	@failed=0; for name in speed placement report; do \

@@ -31,6 +31,7 @@ lint: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the linters a
 	.venv/bin/ansible-lint
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
+	PYTHONPATH=.cache .venv/bin/lint-imports --no-cache
 	.venv/bin/mypy
 	$(if $(wildcard benchmarks/*.py),.venv/bin/mypy -p benchmarks)
 

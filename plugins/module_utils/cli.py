@@ -7,8 +7,8 @@ import sys
 
 from . import mounts
 from .change import engine
-from .change.resource import OK
 from .errors import EpycError, explain
+from .outcome import OK
 from .sysroot import open_host
 
 _USAGE = "usage: epyc.pyz restore ROLE[,ROLE...] [SYSROOT]"

@@ -18,12 +18,12 @@ import stat
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from .errors import EpycError, Rejected
+from .errors import EpycError, NotApplicable, Rejected
 
 COMMAND_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _SCRATCH_SUFFIX = ".epyc-new~"
@@ -54,7 +54,8 @@ class Stat(NamedTuple):
 class Host:
     """The running system."""
 
-    runs_commands = True
+    # Whether this is only a copy of some of a host's files, so that a missing one proves nothing.
+    is_capture = False
 
     def __init__(self) -> None:
         self.not_run: list[str] = []
@@ -172,12 +173,15 @@ class Host:
             folder = posixpath.dirname(folder)
         if not self.is_dir(folder):
             raise Rejected(f"{path} cannot be written, because {folder} is not a directory; move that away")
-        # A capture may well lie on a read-only disk.
-        for place in filter(self.stat, (folder, path)) if self.runs_commands else ():
-            if self.is_read_only(place):
-                raise EpycError(f"{path} is on a read-only file system; mount it read-write, then run again")
-            if os.geteuid() == 0 and not os.access(self.path(place), os.W_OK):
-                raise EpycError(f"{place} is immutable; see `lsattr -d {place}`")
+        for place in filter(self.stat, (folder, path)):
+            self.require_unlocked(place, path)
+
+    def require_unlocked(self, place: str, path: str) -> None:
+        """Refuse where even root could not change `place`, which is `path` or its folder."""
+        if self.is_read_only(place):
+            raise EpycError(f"{path} is on a read-only file system; mount it read-write, then run again")
+        if os.geteuid() == 0 and not os.access(self.path(place), os.W_OK):
+            raise EpycError(f"{place} is immutable; see `lsattr -d {place}`")
 
     def is_fixed_irq(self, path: str) -> bool:
         """Whether the kernel refuses every affinity for this IRQ.
@@ -193,6 +197,15 @@ class Host:
 
     def boot_id(self) -> str:
         return self.value("/proc/sys/kernel/random/boot_id") or ""
+
+    def has_systemd(self) -> bool:
+        """Whether a systemd is running that acts on what we write, and can be asked."""
+        return self.is_dir("/run/systemd/system")
+
+    def wait_until(self, condition: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not condition() and time.monotonic() < deadline:
+            time.sleep(0.1)
 
     # Locking
 
@@ -324,6 +337,16 @@ class Host:
                 f"`{shlex.join(argv)}` failed with status {done.rc}: {(done.err or done.out).strip()[-2000:]}"
             )
         return done
+
+    def can_run(self, argv: Sequence[str]) -> bool:
+        """Whether `run` would try this command, rather than list it as not run."""
+        return True
+
+    def require_commands(self, argv: Sequence[str], reason: str) -> None:
+        """For work that makes sense only if this command runs. Where it is only listed, raise NotApplicable."""
+        if not self.can_run(argv):
+            self.skip(argv)
+            raise NotApplicable(reason)
 
     def skip(self, argv: Sequence[str]) -> None:
         """Report a command as not run."""

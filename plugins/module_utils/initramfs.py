@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Copies of our files in an initramfs, where they would outlast their removal.
 
-In host-only mode dracut copies /etc/sysctl.d and /etc/tmpfiles.d. A module of ours keeps our files out, but an image
-may date from before that. The other generators copy neither folder.
+In host-only mode dracut copies whole folders of /etc. A module of ours keeps our files out, but an image may date from
+before that. initramfs-tools copies only files that it knows by name.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from functools import cache
 
 from .host import Host
 
-_COPIED = ("/etc/sysctl.d/", "/etc/tmpfiles.d/")
+_COPIED = ("/etc/sysctl.d/", "/etc/tmpfiles.d/", "/etc/udev/rules.d/")
 _IMAGES = (
     "/boot/initramfs-{}.img",
     "/boot/initrd.img-{}",

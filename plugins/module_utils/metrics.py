@@ -6,20 +6,19 @@ from __future__ import annotations
 import posixpath
 import time
 from collections import Counter
-from typing import Any
 
-from .change.resource import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT
 from .errors import EpycError
 from .host import Host
+from .outcome import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, OutcomeData
 
 
-def write(host: Host, path: str, outcomes: list[dict[str, Any]], failed: bool) -> None:
+def write(host: Host, path: str, outcomes: list[OutcomeData], failed: bool) -> None:
     if not host.is_dir(posixpath.dirname(path)):
         raise EpycError(f"epyc_verify_textfile: {posixpath.dirname(path)} is not a directory on the host")
     host.replace(path, render(outcomes, time.time(), failed), 0o644)
 
 
-def render(outcomes: list[dict[str, Any]], now: float, failed: bool = False) -> str:
+def render(outcomes: list[OutcomeData], now: float, failed: bool = False) -> str:
     counts = Counter(outcome["status"] for outcome in outcomes)
     unwell = {
         f'{{role="{_escape(outcome["role"])}",item="{_escape(outcome["item"])}",status="{outcome["status"]}"}}': 1

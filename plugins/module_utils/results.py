@@ -6,13 +6,15 @@ from __future__ import annotations
 from typing import Any
 
 from .change.engine import Report
-from .change.resource import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome
 from .change.sweep import Row
+from .outcome import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome, OutcomeData
 
 
 def module_result(report: Report, with_diff: bool = False) -> dict[str, Any]:
     # What was undone without a change is nothing to read about.
-    rows = [row for row in report.rows if row.subjects or row.outcome.status not in (OK, NOT_APPLICABLE)]
+    rows = [
+        row for row in report.rows if row.subjects or row.outcome.code or row.outcome.status not in (OK, NOT_APPLICABLE)
+    ]
     result: dict[str, Any] = {"changed": report.changed, "outcomes": [_outcome(row) for row in rows]}
     if with_diff:
         result["diff"] = [_diff(row) for row in rows if row.outcome.changed]
@@ -28,13 +30,7 @@ def waiting(report: Report) -> dict[str, str]:
     return {name_of(row): row.outcome.detail for row in report.rows if row.outcome.status == PENDING_REBOOT}
 
 
-def refusal(outcome: dict[str, Any]) -> str:
-    """A failed outcome as a message, which names the item once."""
-    item, detail = outcome["item"], outcome["detail"]
-    return str(detail if detail.startswith(item) else f"{item}: {detail}")
-
-
-def unchecked(cause: str) -> dict[str, Any]:
+def unchecked(cause: str) -> OutcomeData:
     """The outcome of a `verify` that could not compare the host with its plan."""
     return _outcome(Row("plan", "plan", [], Outcome(DRIFT, detail=cause)))
 
@@ -44,7 +40,7 @@ def name_of(row: Row) -> str:
     return row.outcome.label or (name if name.startswith("/") else f"{kind} {name}".strip())
 
 
-def _outcome(row: Row) -> dict[str, Any]:
+def _outcome(row: Row) -> OutcomeData:
     outcome = row.outcome
     explains = outcome.status in (DRIFT, PENDING_REBOOT) or not outcome.changed
     return {

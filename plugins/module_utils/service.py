@@ -3,25 +3,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import metrics, results
 from .change import engine
-from .change.leftovers import leftovers
-from .change.resource import FAILED
 from .errors import EpycError, explain
 from .host import Host
+from .outcome import FAILED, as_refusal
+from .record.own_files import leftovers
 from .state.applied import read_summary
+
+if TYPE_CHECKING:
+    # Named here so that Ansible ships it: the boot program is packed from these sources.
+    from . import cli as cli
 
 Result = dict[str, Any]
 
 
 def change(host: Host, params: dict[str, Any], check_mode: bool, with_diff: bool) -> Result:
-    if params.get("request") is None:
-        # Imported here, since every call compiles what it imports and only one in a play reads.
-        from .state.snapshot import read_facts
-
-        return {"changed": False, "ansible_facts": {"epyc": read_facts(host)}}
     if params.get("boot_id") not in (None, host.boot_id()):
         return {"changed": False, "rebooted_since": True}
     if params.get("verify"):
@@ -42,7 +41,7 @@ def change(host: Host, params: dict[str, Any], check_mode: bool, with_diff: bool
 def _result(report: engine.Report, with_diff: bool) -> Result:
     result = results.module_result(report, with_diff)
     if report.failures:
-        causes = (results.refusal(outcome) for outcome in result["outcomes"] if outcome["status"] == FAILED)
+        causes = (as_refusal(outcome) for outcome in result["outcomes"] if outcome["status"] == FAILED)
         result.update(failed=True, msg="\n".join(causes))
     notices = report.warnings + results.unresolved(report) + [f"not undone: {cause}" for cause in report.left]
     return {

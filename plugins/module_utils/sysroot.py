@@ -7,7 +7,7 @@ import errno
 import os
 import posixpath
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .errors import EpycError
 from .host import Completed, Host
@@ -24,7 +24,7 @@ def open_host(sysroot: str | None) -> Host:
 class Sysroot(Host):
     """Resolves paths as chroot would, so that none leads out, and runs no command."""
 
-    runs_commands = False
+    is_capture = True
 
     def __init__(self, root: str) -> None:
         super().__init__()
@@ -99,6 +99,18 @@ class Sysroot(Host):
     def remove(self, path: str) -> None:
         super().remove(path)
         self._folders = {"": ""}
+
+    def require_unlocked(self, place: str, path: str) -> None:
+        """A capture may lie on a read-only disk, which says nothing of the host that it came from."""
+
+    def has_systemd(self) -> bool:
+        return False
+
+    def wait_until(self, condition: Callable[[], bool], seconds: float) -> None:
+        """Nothing changes here by itself."""
+
+    def can_run(self, argv: Sequence[str]) -> bool:
+        return False
 
     def python(self) -> str:
         return "/usr/bin/python3"

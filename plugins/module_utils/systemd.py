@@ -8,6 +8,7 @@ import re
 from .host import Host
 
 UNIT_DIR = "/etc/systemd/system"
+DAEMON_RELOAD = ["systemctl", "daemon-reload"]
 _SEARCH_PATH = (
     UNIT_DIR,
     "/run/systemd/system",
@@ -15,10 +16,6 @@ _SEARCH_PATH = (
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
 )
-
-
-def is_running(host: Host) -> bool:
-    return host.is_dir("/run/systemd/system")
 
 
 def is_active(host: Host, unit: str) -> bool:
@@ -66,7 +63,7 @@ def show(host: Host, unit: str, *properties: str) -> dict[str, str]:
     """A unit's properties from the running systemd; none where it cannot be asked."""
     done = (
         host.query(["systemctl", "show", f"--property={','.join(properties)}", "--", unit])
-        if is_running(host)
+        if host.has_systemd()
         else None
     )
     lines = done.out.splitlines() if done and not done.rc else []

@@ -62,10 +62,12 @@ not_run:
   elements: str
 """
 
+from typing import Any
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import answer
-from ..module_utils.service import change
+from ..module_utils.host import Host
 
 
 def main() -> None:
@@ -81,7 +83,18 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    answer(module, lambda host: change(host, module.params, module.check_mode, module._diff))
+
+    def work(host: Host) -> dict[str, Any]:
+        # Imported here, since every call compiles what it imports, and reading needs none of the writers.
+        if module.params["request"] is None:
+            from ..module_utils.state.snapshot import read_facts
+
+            return {"ansible_facts": {"epyc": read_facts(host)}}
+        from ..module_utils.service import change
+
+        return change(host, module.params, module.check_mode, module._diff)
+
+    answer(module, work)
 
 
 if __name__ == "__main__":

@@ -60,8 +60,8 @@ armed:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.boot.trial.steps import STEPS, take
 from ..module_utils.entry import answer
+from ..module_utils.trial_steps import STEPS, take
 
 
 def main() -> None:

@@ -7,9 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..module_utils.change.resource import DENIED, FAILED
 from ..module_utils.errors import EpycError
-from ..module_utils.results import refusal
+from ..module_utils.outcome import DENIED, FAILED, as_refusal
 from .planning.roles import PLANNERS, report_files, whole_plan
 from .target import Result, Target
 
@@ -48,7 +47,7 @@ def _note(found: Preflight, answer: Result, check_mode: bool) -> None:
     for role, result in answer.get("roles", {}).items():
         for outcome in (outcome for outcome in result["outcomes"] if outcome["status"] == FAILED):
             causes = found.denied if outcome["code"] == DENIED else found.refusals
-            causes += [line for line in refusal(outcome).splitlines() if line not in causes]
+            causes += [line for line in as_refusal(outcome).splitlines() if line not in causes]
         if result.pop("settled") or check_mode:
             found.results[role] = result
 

@@ -3,9 +3,13 @@
 
 from __future__ import annotations
 
-from ..module_utils.change.record import Item
+from typing import cast
+
 from ..module_utils.change.request import RoleRequest, Wanted
 from ..module_utils.cpuset import to_list
+from ..module_utils.record.model import Item
+from ..module_utils.resources.file import FileItem
+from .planning.items import TemplateItem
 from .planning.planner import Planner, Subject
 from .planning.roles import plan_role
 from .rendering import render
@@ -35,7 +39,8 @@ def role_request(planner: Planner, role: str) -> RoleRequest:
 
 
 def _rendered(item: Item) -> Item:
-    if "template" not in item:
+    if item["kind"] != "template":
         return item
-    rest = {name: value for name, value in item.items() if name not in ("template", "values")}
-    return {**rest, "content": render(item["template"], **item["values"])}
+    file = cast(TemplateItem, item)
+    content = render(file["template"], **file["values"])
+    return FileItem(kind="file", name=file["name"], mode=file["mode"], then=file["then"], content=content)

@@ -7,10 +7,11 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from ..module_utils.boot import pages
+from ..module_utils.boot import pages, stored
 from ..module_utils.change.request import Request, RoleRequest
 from ..module_utils.errors import EpycError
 from ..module_utils.state.model import Facts
+from ..module_utils.trial.machine import Step
 from .planning.neighbours import blame
 from .planning.planner import Planner
 from .planning.roles import PLANNERS
@@ -60,7 +61,9 @@ class Target:
         """None where the role has nothing to apply and nothing to undo."""
         request = role_request(planner, role)
         # The controller gets no trial boot, so its line must not wait for one.
-        request["on_trial"] = on_trial and not rules.is_controller(planner.facts["state"])
+        if role == "kernel_cmdline" and on_trial and not rules.is_controller(planner.facts["state"]):
+            hold: Step = {"step": "hold"}
+            request["events"] = {stored.key(stored.LINUX): hold}
         return request if request["wanted"] or self._may_undo(role, request) else None
 
     def tune(self, role: str, whole_host: bool = False, on_trial: bool = False) -> Result:

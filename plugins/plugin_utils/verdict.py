@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from ..module_utils.change.resource import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT
+from ..module_utils.outcome import DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT
 from .summary import describe_outcome
 
 _WORST_FIRST = (DRIFT, PENDING_REBOOT, NOT_APPLICABLE, OK)

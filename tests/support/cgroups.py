@@ -6,13 +6,11 @@ import shutil
 from pathlib import Path
 
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
-from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from tests.support.live import LiveSysroot
 
 
-class LiveCgroups(Sysroot):
+class LiveCgroups(LiveSysroot):
     """As on a real kernel, a cgroup keeps its CPUs when the setting is merely dropped."""
-
-    runs_commands = True
 
     def run(self, argv, timeout=600, stdin=""):
         if list(argv) == ["systemctl", "daemon-reload"]:

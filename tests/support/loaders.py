@@ -12,7 +12,7 @@ from pathlib import Path
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError, explain
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed, Host
 from ansible_collections.ccx.epyc.plugins.module_utils.service import change
-from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from tests.support.live import LiveSysroot
 
 MACHINE = "0123456789abcdef0123456789abcdef"
 ROOT = "root=/dev/vda2 ro"
@@ -123,8 +123,7 @@ class System:
 _PATH = {"PATH": "/usr/bin:/bin"}
 
 
-class Live(Sysroot):
-    runs_commands = True
+class Live(LiveSysroot):
     run = Host.run
 
     def __init__(self, system):

@@ -3,7 +3,7 @@
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
-from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from tests.support.live import LiveSysroot
 
 DEPENDS = {"linux-cpupower": {"libcpupower1", "libpci3"}, "pciutils": {"libpci3"}, "monitor": {"linux-cpupower"}}
 
@@ -14,9 +14,7 @@ def with_apt(installed):
     def needed(without=()):
         return {name for user in installed if user not in without for name in DEPENDS.get(user, ())}
 
-    class Apt(Sysroot):
-        runs_commands = True
-
+    class Apt(LiveSysroot):
         def query(self, argv, timeout=60, stdin=""):
             if argv[0] == "dpkg-query":
                 return Completed(0, "config-files gone\n" + "".join(f"installed {name}\n" for name in installed), "")

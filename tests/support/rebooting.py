@@ -3,11 +3,11 @@
 import re
 import shlex
 
-from ansible_collections.ccx.epyc.plugins.module_utils.boot.trial.steps import take
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError, explain
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
-from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from ansible_collections.ccx.epyc.plugins.module_utils.trial_steps import take
 from ansible_collections.ccx.epyc.plugins.plugin_utils.reboot.procedure import Reboot
+from tests.support.live import LiveSysroot
 from tests.support.site import Site, settings, through_json
 from tools.simulator import reboot, update_grub
 
@@ -36,9 +36,7 @@ class GrubHost(Site):
     def _open(self, root):
         site = self
 
-        class Live(Sysroot):
-            runs_commands = True
-
+        class Live(LiveSysroot):
             def query(self, argv, timeout=60, stdin=""):
                 asked = argv[0].endswith("-probe") and site.probe[argv[1].removeprefix("--target=")]
                 return Completed(0, asked or "", "")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError, explain
 from ansible_collections.ccx.epyc.plugins.module_utils.service import change
-from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import read_state
+from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import read_facts, read_state
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.planner import Planner
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import PLANNERS, whole_plan
@@ -76,6 +76,8 @@ class Site:
             self.calls.append(module)
             host = self.open_host(str(self.root))
             try:
+                if "request" not in args:
+                    return through_json({"ansible_facts": {"epyc": read_facts(host)}})
                 return through_json(change(host, through_json(args), check, with_diff=True))
             except (EpycError, OSError) as error:
                 return {"failed": True, "msg": explain(error)}

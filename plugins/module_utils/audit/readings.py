@@ -101,6 +101,7 @@ def _ineffective_args(host: Host, cmdline: str) -> dict[str, str]:
     for label in dict.fromkeys(map(line.label, args)):
         group = line.labelled(args, label)
         with suppress(effects.Unknown, EpycError, ValueError):
-            if reason := effects.missing(host, group):
+            # Pages that were added later take nothing from the argument.
+            if reason := effects.missing(host, group, more_pages_are_fine=True):
                 reasons[" ".join(group)] = reason
     return reasons

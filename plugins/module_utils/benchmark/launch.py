@@ -12,7 +12,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from .. import systemd
 from ..host import COMMAND_PATH, Host
 
 _KEPT_BYTES = 1 << 20
@@ -36,7 +35,7 @@ class Ended(NamedTuple):
 class Launcher:
     def __init__(self, host: Host, scratch: str, memory_mb: int | None) -> None:
         self._host, self._memory_mb, self._runs = host, memory_mb, 0
-        self._scoped = systemd.is_running(host) and os.geteuid() == 0
+        self._scoped = host.has_systemd() and os.geteuid() == 0
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith(_PLACING)}
         self._environment.update(PATH=":".join([*os.get_exec_path(), *COMMAND_PATH]), LC_NUMERIC="C")
         self._script = f"{scratch}/enter"

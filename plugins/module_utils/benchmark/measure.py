@@ -28,7 +28,7 @@ _OUT_OF_MEMORY = (-9, 137)
 def serve(host: Host, params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """What the module `ccx.epyc.measure` does, apart from Ansible."""
     result: dict[str, Any] = {"drives": [find_drive(host, name) for name in params.get("drives", [])]}
-    if params.get("job") and host.runs_commands and not check_mode:
+    if params.get("job") and not host.is_capture and not check_mode:
         result["measured"] = measure(host, params["job"])
     return result
 

@@ -10,16 +10,17 @@ import re
 
 from ..errors import EpycError, NotApplicable
 from ..host import Host
-from . import bls, bypass, efi, grub, grub2, line, proxmox, systemd_boot
+from . import bypass, efi, grub2, line, proxmox, systemd_boot
 from .grub_bls import BlsGrub
 from .grub_debian import DebianGrub
-from .loader import Loader
+from .loader import Loader, Signs
 from .ostree import RpmOstree
 from .sdbootutil import Sdbootutil
 
+# In the order in which they are asked: a tool that manages a loader comes before that loader.
 LOADERS: dict[str, type[Loader]] = {
     loader.name: loader
-    for loader in (DebianGrub, grub2.Grub2, BlsGrub, systemd_boot.SystemdBoot, Sdbootutil, proxmox.Proxmox, RpmOstree)
+    for loader in (RpmOstree, Sdbootutil, proxmox.Proxmox, BlsGrub, grub2.Grub2, DebianGrub, systemd_boot.SystemdBoot)
 }
 # For a host whose line is set elsewhere.
 NONE = "none"
@@ -41,7 +42,7 @@ def detect(host: Host, chosen: str | None = None) -> Loader:
         raise SetElsewhere("epyc_boot_loader is none")
     if chosen:
         if chosen not in LOADERS:
-            raise EpycError(f"this release has no boot loader {chosen[:40]!r}; it has {', '.join(LOADERS)}")
+            raise EpycError(f"this release has no boot loader {chosen[:40]!r}; it has {', '.join(sorted(LOADERS))}")
         return LOADERS[chosen](host)
     running = line.split(host.value("/proc/cmdline") or "")
     found = _local_loader(host, running)
@@ -53,56 +54,22 @@ def detect(host: Host, chosen: str | None = None) -> Loader:
         return found
     if not is_container:
         bypass.refuse(host, None)
-    if is_container or not host.runs_commands:
+    if is_container or host.is_capture:
         raise NotApplicable(f"this {'container' if is_container else 'sysroot'} has no boot loader")
     raise EpycError(
         f"the boot loader ({efi.loader_variable(host, 'LoaderInfo') or 'not identified'}) is none of "
-        f"{', '.join(LOADERS)}; mount /boot if it is not, or set epyc_boot_loader to one of those, "
+        f"{', '.join(sorted(LOADERS))}; mount /boot if it is not, or set epyc_boot_loader to one of those, "
         "or to none to have the arguments only reported"
     )
 
 
 def _local_loader(host: Host, running: list[str]) -> Loader | None:
-    if host.exists("/run/ostree-booted"):
-        return RpmOstree(host)
-    info = efi.loader_variable(host, "LoaderInfo").lower()
-    if info and not info.startswith(("systemd-boot", "grub")):
-        return None
-    by_systemd = info.startswith("systemd-boot") if info else any(arg.startswith("initrd=\\") for arg in running)
-    by_grub = not by_systemd and bool(info or line.labelled(running, "BOOT_IMAGE"))
-    suse_type = re.search(r"^LOADER_TYPE=\W?([\w-]+)", host.value("/etc/sysconfig/bootloader") or "", re.MULTILINE)
-    if (suse_type and suse_type[1] == "grub2-bls") or (by_systemd and host.which("sdbootutil")):
-        return Sdbootutil(host)
-    if not by_grub and suse_type and suse_type[1] == "systemd-boot":
-        return Sdbootutil(host)
-    if not by_grub and host.exists(proxmox.PARTITIONS) and (by_systemd or host.exists(bls.KERNEL_CMDLINE)):
-        return proxmox.Proxmox(host)
-    if not by_systemd and (found := _grub(host)):
-        return found
-    has_entries = any(host.glob(f"{partition}/loader/entries/*.conf") for partition in systemd_boot.PARTITIONS)
-    if host.runs_commands:
-        is_systemd_boot = by_systemd or (has_entries and not by_grub)
-    else:
-        is_systemd_boot = has_entries or (host.exists(bls.KERNEL_CMDLINE) and not by_grub)
-    return systemd_boot.SystemdBoot(host) if is_systemd_boot else None
-
-
-def _grub(host: Host) -> Loader | None:
-    entries = host.glob(f"{BlsGrub.folder}/*.conf")
-    if (menu := host.value(grub2.find_config(host))) is not None:
-        uses_bls = re.search(r"^\s*blscfg\b", menu, re.MULTILINE) or (entries and "menuentry" not in menu)
-        return BlsGrub(host) if uses_bls else grub2.Grub2(host)
-    if host.exists(DebianGrub.config):
-        return DebianGrub(host)
-    if host.runs_commands:
-        return None
-    # A capture often has the sources and not the menu.
-    if entries and (host.exists("/boot/grub2") or "grub_" in (host.value(entries[0]) or "")):
-        return BlsGrub(host)
-    if host.exists(grub.DEFAULTS):
-        is_grub2 = host.exists("/boot/grub2") or host.which("grub2-mkconfig") or host.exists("/etc/sysconfig")
-        return grub2.Grub2(host) if is_grub2 else DebianGrub(host)
-    return None
+    named = efi.loader_variable(host, "LoaderInfo").lower()
+    by_other = bool(named) and not named.startswith(("systemd-boot", "grub"))
+    by_systemd = named.startswith("systemd-boot") if named else any(arg.startswith("initrd=\\") for arg in running)
+    by_grub = not (by_systemd or by_other) and bool(named or line.labelled(running, "BOOT_IMAGE"))
+    signs = Signs(by_systemd, by_grub, by_other)
+    return next((loader(host) for loader in LOADERS.values() if loader.is_in_use(host, signs)), None)
 
 
 def _network_sign(local: Loader | None, running: list[str]) -> str | None:

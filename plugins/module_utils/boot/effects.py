@@ -16,18 +16,18 @@ from . import cpu_lists, line, pages
 _CPU = "/sys/devices/system/cpu"
 _NODES = "/sys/devices/system/node"
 # Arguments whose effect can also be had, or ended, without a reboot.
-LIVE_TWINS = ("transparent_hugepage", "numa_balancing", line.HUGEPAGES, "irqaffinity")
+ALSO_LIVE = ("transparent_hugepage", "numa_balancing", line.HUGEPAGES, "irqaffinity")
 
 
 class Unknown(Exception):
     """The host does not show the effect."""
 
 
-def missing(host: Host, args: Sequence[str]) -> str | None:
+def missing(host: Host, args: Sequence[str], more_pages_are_fine: bool = False) -> str | None:
     """How the kernel differs from what `args`, of one label, ask: None if it does not. It may raise Unknown."""
     name = line.label(args[0])
     if name == line.HUGEPAGES:
-        return _hugepages(host, pages.parse(args))
+        return _hugepages(host, pages.parse(args), more_pages_are_fine)
     if name not in _CHECKS:
         return _other(host, args[-1])
     try:
@@ -125,7 +125,7 @@ def _irqaffinity(host: Host, wanted: str) -> str | None:
     return f"the default IRQ affinity is {cpuset.to_list(found)}; something set it after boot"
 
 
-def _hugepages(host: Host, wanted: pages.Pages) -> str | None:
+def _hugepages(host: Host, wanted: pages.Pages, more_are_fine: bool = False) -> str | None:
     if wanted.default_kb:
         default = re.search(r"Hugepagesize: *(\d+)", _attribute(host, "/proc/meminfo"))
         if default is None:
@@ -140,6 +140,8 @@ def _hugepages(host: Host, wanted: pages.Pages) -> str | None:
             if not pools:
                 return f"{where} has no pool of {sizes.show(size)} pages; one absent node or size voids the whole count"
             found = sum(pools.values())
+            if more_are_fine and found > number:
+                continue
             # Nodes without CPUs get their pages after boot, on top of a plain count.
             if number not in (found, sum(held for own, held in pools.items() if own == node or has_cpus(host, own))):
                 cause = "memory was short at boot, or the pool was shrunk" if found < number else "the pool was grown"

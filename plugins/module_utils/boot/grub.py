@@ -6,11 +6,13 @@ from __future__ import annotations
 from typing import ClassVar
 
 from ..errors import EpycError
-from . import grub_menu, grubenv, line
+from ..host import Host
+from . import grub_menu, grubenv, line, menus
 from .loader import Entry, Line, Loader
 from .shell import Shell
 
 DEFAULTS = "/etc/default/grub"
+DEBIAN_CONFIG = "/boot/grub/grub.cfg"
 # Recovery entries get only the first.
 LINUX = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
 
@@ -39,7 +41,13 @@ def line_of(shell: Shell, variables: tuple[str, ...], environment: dict[str, str
     return found
 
 
+def has_only_sources(host: Host) -> bool:
+    """A capture often has the files that GRUB's menu is made from, and not the menu."""
+    return host.is_capture and not host.exists(DEBIAN_CONFIG)
+
+
 class GeneratedGrub(Loader):
+    menu = menus.CustomCfg
     config: str
     variables: ClassVar[tuple[str, ...]] = LINUX
 

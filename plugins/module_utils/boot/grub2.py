@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from ..host import Host
 from . import grub
-from .loader import Line
+from .loader import Line, Signs
 from .rewrite import Read, SharedFileLoader
 from .shell import Shell
 from .sources import ShellVariable, Source
@@ -33,6 +33,15 @@ def default_sources(host: Host, preferred: str) -> list[Source]:
 
 class Grub2(grub.GeneratedGrub, SharedFileLoader):
     name = "grub2"
+
+    @classmethod
+    def is_in_use(cls, host: Host, signs: Signs) -> bool:
+        if signs.by_systemd_boot or signs.by_other:
+            return False
+        if host.value(find_config(host)) is not None:
+            return True
+        looks_like_it = host.exists("/boot/grub2") or host.which("grub2-mkconfig") or host.exists("/etc/sysconfig")
+        return grub.has_only_sources(host) and host.exists(grub.DEFAULTS) and bool(looks_like_it)
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)

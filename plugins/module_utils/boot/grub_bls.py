@@ -8,10 +8,11 @@ breaks values with spaces, and can overwrite GRUB_CMDLINE_LINUX_DEFAULT.
 from __future__ import annotations
 
 import posixpath
+import re
 
 from ..host import Host
-from . import bls, grub, grub2, grubenv
-from .loader import Entry, Line, grub_overhead
+from . import bls, grub, grub2, grubenv, menus
+from .loader import Entry, Line, Signs, grub_overhead
 from .rewrite import Read, SharedFileLoader
 from .shell import Shell
 from .sources import CmdlineFile, EnvironmentVariable, MenuFallback, Options, Source
@@ -19,10 +20,28 @@ from .sources import CmdlineFile, EnvironmentVariable, MenuFallback, Options, So
 _KERNELOPTS = "kernelopts"
 
 
+class BlsMenu(menus.EntryFiles, menus.GrubMenu):
+    @property
+    def config(self) -> str:
+        return grub2.find_config(self.host)
+
+
 class BlsGrub(SharedFileLoader):
     name = "grub-bls"
+    menu = BlsMenu
     folder = "/boot/loader/entries"
     template = bls.KERNEL_CMDLINE
+
+    @classmethod
+    def is_in_use(cls, host: Host, signs: Signs) -> bool:
+        if signs.by_systemd_boot or signs.by_other:
+            return False
+        entries = host.glob(f"{cls.folder}/*.conf")
+        if (config := host.value(grub2.find_config(host))) is not None:
+            return bool(re.search(r"^\s*blscfg\b", config, re.MULTILINE) or (entries and "menuentry" not in config))
+        if not (entries and grub.has_only_sources(host)):
+            return False
+        return host.exists("/boot/grub2") or "grub_" in (host.value(entries[0]) or "")
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)

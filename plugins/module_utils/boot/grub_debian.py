@@ -6,10 +6,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
+from ..host import Host
 from . import grub, line, precedence
 from .line import Edit
-from .loader import Line, Notes, Plan
+from .loader import Line, Signs, Update
 from .shell import Char, Shell, Value, text_of
+from .stored import Notes
 
 _FOLDER = "/etc/default/grub.d"
 # Where they are not empty, these stand in for the two of `grub.LINUX` in the entries for a Xen dom0.
@@ -53,8 +55,13 @@ epyc_edit() {
 
 class DebianGrub(grub.GeneratedGrub):
     name = "grub"
-    config = "/boot/grub/grub.cfg"
+    config = grub.DEBIAN_CONFIG
     drop_in: ClassVar[str] = f"{_FOLDER}/zz-epyc.cfg"
+
+    @classmethod
+    def is_in_use(cls, host: Host, signs: Signs) -> bool:
+        has_files = host.exists(cls.config) or (grub.has_only_sources(host) and host.exists(grub.DEFAULTS))
+        return has_files and not (signs.by_systemd_boot or signs.by_other)
 
     def generator(self) -> Sequence[str]:
         if self.host.which("grub-mkconfig") and not self.host.which("update-grub"):
@@ -64,11 +71,11 @@ class DebianGrub(grub.GeneratedGrub):
     def lines(self) -> list[Line]:
         return self._lines(self.host.read(self.drop_in))
 
-    def plan(self, edit: Edit, notes: Notes) -> Plan:
+    def update_for(self, edit: Edit, notes: Notes) -> Update:
         text = None
         if edit != Edit():
             text = self._drop_in(self._source([path for path in self._files() if path < self.drop_in]), edit)
-        return Plan(self._lines(text), {self.drop_in: text})
+        return Update(self._lines(text), {self.drop_in: text})
 
     def variable_sets(self, shell: Shell) -> list[tuple[str, ...]]:
         """The variables of each kind of entry."""

@@ -1,19 +1,29 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What every boot loader offers. A loader reads and plans; `install` does the writing."""
+"""What every boot loader offers. A loader reads and plans; `resources/boot_files.py` does the writing."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ..errors import EpycError
 from ..host import Host
 from . import cpu_lists
 from .line import Edit
+from .stored import Notes
 
-# What a loader must remember in order to take our arguments out again. It is kept in the record.
-Notes = dict[str, Any]
+if TYPE_CHECKING:
+    from .menus import BootMenu
+
+
+class Signs(NamedTuple):
+    """What this boot has left behind about its loader. Both are false where it has left nothing."""
+
+    by_systemd_boot: bool
+    by_grub: bool
+    # A loader that we do not know has named itself.
+    by_other: bool
 
 
 @dataclass
@@ -43,7 +53,7 @@ class Entry(Line):
 
 
 @dataclass
-class Plan:
+class Update:
     # The lines once the plan is carried out, the default one first.
     lines: list[Line]
     # The text of each file that the loader looks after, in the order of writing; None for no file.
@@ -58,10 +68,18 @@ class Plan:
 
 class Loader:
     name: ClassVar[str]
+    # How it takes an entry of ours and boots that once; or None, with the reason.
+    menu: ClassVar[type[BootMenu] | None] = None
+    no_trial: ClassVar[str] = ""
 
     def __init__(self, host: Host) -> None:
         self.host = host
         self.last_cpu = cpu_lists.last_cpu(host)
+
+    @classmethod
+    def is_in_use(cls, host: Host, signs: Signs) -> bool:
+        """Whether the host boots with it, given that no loader before it in `detect.LOADERS` has said so."""
+        raise NotImplementedError
 
     def entries(self) -> list[Entry]:
         """What the loader would boot now, the default first, without rescue entries, other systems' or our own."""
@@ -80,13 +98,17 @@ class Loader:
         """Why arguments would not arrive on this host. None of these stops a revert."""
         return []
 
-    def plan(self, edit: Edit, notes: Notes) -> Plan:
+    def update_for(self, edit: Edit, notes: Notes) -> Update:
         """How to get from what `notes` says we did before to `edit`. An empty edit undoes everything."""
         raise NotImplementedError
 
     def generator(self) -> Sequence[str]:
         """The command that turns the source files into entries; empty where we edit the entries themselves."""
         return ()
+
+    def runs_generator(self) -> bool:
+        """Whether the entries will follow the source files. On a sysroot they stay as they are."""
+        return bool(self.generator()) and self.host.can_run(self.generator())
 
     def generated(self) -> list[str]:
         """The files that the generator writes, where they are known, to put back if it goes wrong."""

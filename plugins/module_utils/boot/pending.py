@@ -11,15 +11,12 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..change.record import Item, Record
-from ..change.run import Run
 from ..host import Host
-from . import cpu_lists, effects, line, pages, precedence
+from ..record.store import Record
+from ..virt import xl
+from . import cpu_lists, effects, line, pages, precedence, stored, trial_args
 from .line import Edit
-from .trial import words
-
-# By label, what the next boot's line has in place of arguments of ours that the running line still reflects.
-Departures = dict[str, list[str]]
+from .stored import LINUX, XEN, CmdlineItem, NextBoot
 
 
 class OurCount(NamedTuple):
@@ -28,17 +25,21 @@ class OurCount(NamedTuple):
     is_new: bool
 
 
-def edit_of(items: Sequence[Item]) -> Edit:
+def edit_of(items: Sequence[CmdlineItem]) -> Edit:
     added = sorted((item for item in items if "arg" in item), key=lambda item: item["rank"])
     removed = dict.fromkeys(item["absent"] for item in items if "absent" in item)
     return Edit(tuple(item["arg"] for item in added), tuple(removed))
 
 
-def running_line(host: Host) -> list[str]:
-    return line.split(words.running_line(host))
+def running_line(host: Host, name: str = LINUX) -> list[str]:
+    """Xen's is empty on a host that does not run Xen."""
+    if name == XEN:
+        info = xl.info(host)
+        return line.split(info.fields.get("xen_commandline", "")) if info else []
+    return line.split(trial_args.running_line(host))
 
 
-def waiting(host: Host, running: Sequence[str], edit: Edit, departures: Departures) -> dict[str, str]:
+def waiting(host: Host, running: Sequence[str], edit: Edit, next_boot: NextBoot) -> dict[str, str]:
     """Why each label needs a reboot."""
     found, last = {}, cpu_lists.last_cpu(host)
     for name in precedence.unmet(running, edit, last):
@@ -48,57 +49,48 @@ def waiting(host: Host, running: Sequence[str], edit: Edit, departures: Departur
         ):
             left = precedence.unremoved(running, own, last)
             found[name] = f"the running kernel still has {left[0]}" if left else f"{' '.join(own.add)} is not in force"
-    for name in unsettled(host, running, departures):
+    for name in unsettled(host, running, next_boot):
         now = " ".join(line.labelled(running, name))
         found.setdefault(name, f"the running kernel still has {now}" if now else f"{name} returns at the next boot")
     return found
 
 
-def unsettled(host: Host, running: Sequence[str], departures: Departures) -> Departures:
+def unsettled(host: Host, running: Sequence[str], next_boot: NextBoot) -> NextBoot:
     last = cpu_lists.last_cpu(host)
     return {
         name: args
-        for name, args in departures.items()
+        for name, args in next_boot.items()
         if precedence.meaning(args, name, last) != precedence.meaning(running, name, last)
         and not _is_settled_live(host, name, running, args)
     }
 
 
-def read_departures(host: Host, name: str) -> Departures:
+def read_next_boot(host: Host, name: str) -> NextBoot:
     try:
-        note = json.loads(host.value(_path(name)) or "{}")
+        note = json.loads(host.value(note_path(name)) or "{}")
         return {key: list(map(str, args)) for key, args in note["next"].items() if note["boot_id"] == host.boot_id()}
     except (ValueError, KeyError, TypeError, AttributeError):
         return {}
 
 
-def write_departures(run: Run, name: str, departures: Departures) -> None:
-    if not departures:
-        run.host.remove(_path(name))
-    elif departures != read_departures(run.host, name):
-        run.write_file(_path(name), json.dumps({"boot_id": run.host.boot_id(), "next": departures}) + "\n")
-
-
 def our_page_count(host: Host, record: Record, size_kb: int) -> OurCount | None:
     """The running line's `hugepages=` for this size, if we put it there."""
     count = pages.parse(running_line(host)).counts.get(size_kb)
-    loaders = record.ledgers.get("cmdline:linux", {}).get("loaders", {}).values()
-    subjects = record.wanted.get("kernel_cmdline", {}).values()
-    added = [item["arg"] for subject in subjects for item in subject["items"] if "arg" in item]
-    added += [arg for state in loaders for arg in Edit(*state.get("edit", ())).add]
+    loaders = stored.ledger_in(record, LINUX).get("loaders", {}).values()
+    added = [*edit_of(stored.items_in(record, LINUX)).add, *(arg for one in loaders for arg in one["edit"]["add"])]
     # Other people's counts cannot stand beside ours, so only a line from before us can have one.
-    earlier = [pages.parse(state["before_us"]).counts.get(size_kb) for state in loaders if state.get("before_us")]
-    is_managed = line.labelled(added, line.HUGEPAGES) or line.HUGEPAGES in read_departures(host, "linux")
+    earlier = [pages.parse(args).counts.get(size_kb) for one in loaders if (args := one["before_us"])]
+    is_managed = line.labelled(added, line.HUGEPAGES) or line.HUGEPAGES in read_next_boot(host, LINUX)
     return OurCount(count, bool(earlier)) if count and is_managed and count not in earlier else None
 
 
-def _path(name: str) -> str:
+def note_path(name: str) -> str:
     return f"/run/epyc-pending-{name}.json"
 
 
 def _is_settled_live(host: Host, name: str, running: Sequence[str], coming: Sequence[str]) -> bool:
     """Whether the kernel already behaves as it would with `coming` in place of its own arguments of that label."""
-    if name not in effects.LIVE_TWINS or (coming and not effects.holds(host, coming)):
+    if name not in effects.ALSO_LIVE or (coming and not effects.holds(host, coming)):
         return False
     if name == line.HUGEPAGES:
         return not effects.pages_remain(host, pages.parse(running), pages.parse(coming))

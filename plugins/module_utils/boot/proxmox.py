@@ -6,8 +6,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ..host import Host
 from . import bls, line
-from .loader import Entry, Line
+from .loader import Entry, Line, Signs
 from .rewrite import Read, SharedFileLoader
 from .sources import FirstLine, Source
 
@@ -20,6 +21,13 @@ _OVERHEAD = 80
 
 class Proxmox(SharedFileLoader):
     name = "proxmox"
+    no_trial = "proxmox-boot-tool can pin a kernel for the next boot, but not a command line"
+
+    @classmethod
+    def is_in_use(cls, host: Host, signs: Signs) -> bool:
+        if signs.by_grub or signs.by_other or not host.exists(PARTITIONS):
+            return False
+        return signs.by_systemd_boot or host.exists(bls.KERNEL_CMDLINE)
 
     def generator(self) -> Sequence[str]:
         return ("proxmox-boot-tool", "refresh")

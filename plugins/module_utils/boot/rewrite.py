@@ -9,23 +9,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict
 
 from . import line, precedence
 from .line import Edit
-from .loader import Line, Loader, Notes, Plan
+from .loader import Line, Loader, Update
 from .sources import ShellVariable, Source
+from .stored import FileNote, Marks, Notes, Removed
 
 Read = Callable[[str], "str | None"]
-
-
-class Marks(TypedDict):
-    """What we did to one source."""
-
-    took_ours: bool
-    added: list[str]
-    # Each with its position and the word before it.
-    removed: list[Any]
 
 
 def apply(source: Source, text: str, edit: Edit, last_cpu: int | None) -> tuple[str, Marks]:
@@ -37,7 +28,7 @@ def apply(source: Source, text: str, edit: Edit, last_cpu: int | None) -> tuple[
     added = list(precedence.still_needed(words, edit, last_cpu).add) if source.takes_ours else []
     if added:
         text = source.insert(text, len(line.for_kernel(source.words(text))), added)
-    removed = [[index, words[index - 1] if index else "", words[index]] for index in unwanted]
+    removed = [Removed(arg=words[index], position=index, after=words[index - 1] if index else "") for index in unwanted]
     return text, Marks(took_ours=source.takes_ours, added=added, removed=removed)
 
 
@@ -47,7 +38,8 @@ def undo(source: Source, text: str, marks: Marks) -> str:
         if found:
             text = source.delete(text, found[-1])
     back_already = source.words(text)
-    for position, anchor, arg in marks["removed"]:
+    for removed in marks["removed"]:
+        position, anchor, arg = removed["position"], removed["after"], removed["arg"]
         if arg not in line.for_kernel(back_already):
             words = line.for_kernel(source.words(text))
             places = [index + 1 for index, word in enumerate(words) if word == anchor] or [min(position, len(words))]
@@ -59,10 +51,11 @@ def either(old: Marks | None, new: Marks) -> Marks:
     """The marks to undo in a source that may hold the old or the new."""
     if old is None:
         return new
+    removed = old["removed"] + [one for one in new["removed"] if one not in old["removed"]]
     return Marks(
         took_ours=new["took_ours"],
         added=old["added"] + [arg for arg in new["added"] if arg not in old["added"]],
-        removed=sorted(old["removed"] + [mark for mark in new["removed"] if mark not in old["removed"]]),
+        removed=sorted(removed, key=lambda one: (one["position"], one["after"], one["arg"])),
     )
 
 
@@ -90,46 +83,48 @@ class SharedFileLoader(Loader):
     def lines(self) -> list[Line]:
         return self.lines_from(self.host.read)
 
-    def plan(self, edit: Edit, notes: Notes) -> Plan:
+    def update_for(self, edit: Edit, notes: Notes) -> Update:
         by_path: dict[str, list[Source]] = {}
         for source in [*self.sources(), *(idle for idle in self.idle_sources() if idle.path in notes)]:
             by_path.setdefault(source.path, []).append(source)
         originals = {path: self._without_ours(sources, notes) for path, sources in by_path.items()}
-        plan = Plan([])
+        update = Update([])
         for path, sources in by_path.items():
-            old, current = notes.get(path, {}), self.host.read(path)
-            note: Notes = {"original": originals[path], "marks": {}}
+            old, current = notes.get(path), self.host.read(path)
+            note = FileNote(original=originals[path], written=[], marks={})
             text = originals[path]
             if text is None and edit != Edit():
-                text = note["seed"] = old.get("seed") or self.seed(originals.get)
+                text = note["seed"] = (old and old.get("seed")) or self.seed(originals.get)
             for source in sources if text is not None else ():
                 text, note["marks"][source.variable] = apply(source, text or "", edit, self.last_cpu)
             if current and text and edit != Edit() and _is_as_good(sources, current, text, self.last_cpu):
                 text = current
-            plan.files[path], plan.notes[path] = text, {**note, "written": [_digest(text)]}
+            update.files[path], update.notes[path] = text, {**note, "written": [_digest(text)]}
             marks = {
                 source.variable: either(self._marks(source, notes), note["marks"][source.variable])
                 for source in sources
                 if source.variable in note["marks"]
             }
-            plan.interim_notes[path] = {**note, "marks": marks, "written": [_digest(current), _digest(text)]}
-        plan.lines = self.lines_from(lambda path: plan.files[path] if path in plan.files else self.host.read(path))
-        return plan
+            update.interim_notes[path] = {**note, "marks": marks, "written": [_digest(current), _digest(text)]}
+        update.lines = self.lines_from(
+            lambda path: update.files[path] if path in update.files else self.host.read(path)
+        )
+        return update
 
     def _marks(self, source: Source, notes: Notes) -> Marks | None:
         """A new kernel's entry is a copy of another place, our arguments included. So is whatever grubby spells out."""
-        own: Marks | None = notes.get(source.path, {}).get("marks", {}).get(source.variable)
+        own = notes[source.path]["marks"].get(source.variable) if source.path in notes else None
         if own and (own["took_ours"] == source.takes_ours or isinstance(source, ShellVariable)):
             return own
         models = [marks for note in notes.values() for marks in note["marks"].values() if marks["took_ours"]]
-        model: Marks | None = notes.get(self.template, {}).get("marks", {}).get("") or (models[-1] if models else None)
+        in_template = notes[self.template]["marks"].get("") if self.template in notes else None
+        model = in_template or (models[-1] if models else None)
         return model if source.takes_ours else None
 
     def _without_ours(self, sources: Sequence[Source], notes: Notes) -> str | None:
         text, note = self.host.read(sources[0].path), notes.get(sources[0].path)
         if note and (_digest(text) in note["written"] or text == note["original"]):
-            original: str | None = note["original"]
-            return original
+            return note["original"]
         for source in reversed(sources):
             if text is not None and (marks := self._marks(source, notes)):
                 text = undo(source, text, marks)

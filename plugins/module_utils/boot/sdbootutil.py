@@ -6,10 +6,12 @@ The tool must write the entries, because it also renews the TPM's predictions th
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
+from ..host import Host
 from . import bls, line
-from .loader import Entry, Line
+from .loader import Entry, Line, Signs
 from .rewrite import Read
 from .sources import CmdlineFile, Source
 from .systemd_boot import SystemdBoot
@@ -17,6 +19,16 @@ from .systemd_boot import SystemdBoot
 
 class Sdbootutil(SystemdBoot):
     name = "sdbootutil"
+
+    @classmethod
+    def is_in_use(cls, host: Host, signs: Signs) -> bool:
+        settings = host.value("/etc/sysconfig/bootloader") or ""
+        chosen = re.findall(r"^LOADER_TYPE=\W?([\w-]+)", settings, re.MULTILINE)[:1]
+        return not signs.by_other and (
+            chosen == ["grub2-bls"]
+            or (chosen == ["systemd-boot"] and not signs.by_grub)
+            or (signs.by_systemd_boot and bool(host.which("sdbootutil")))
+        )
 
     def generator(self) -> Sequence[str]:
         return ("sdbootutil", "update-all-entries")

@@ -10,17 +10,50 @@ import fnmatch
 import posixpath
 import re
 
-from . import bls, bypass, efi
-from .loader import Entry, Line
+from ..host import Host
+from . import bls, bypass, efi, menus
+from .loader import Entry, Line, Signs
 from .rewrite import Read, SharedFileLoader
 from .sources import CmdlineFile, Options, Source
 
+_EFI_VARIABLES = "/sys/firmware/efi/efivars"
+_TRIAL_FILE = f"{menus.TRIAL}.conf"
 PARTITIONS = ("/efi", "/boot", "/boot/efi")
+
+
+class SystemdBootMenu(menus.EntryFiles):
+    def obstacle(self) -> str | None:
+        if not efi.loader_variable(self.host, "LoaderInfo").startswith("systemd-boot"):
+            return "this boot did not come from systemd-boot, and another loader may ignore a one-shot entry"
+        if not self.host.which("bootctl"):
+            return "bootctl is not installed"
+        if not self.host.is_dir(_EFI_VARIABLES) or self.host.is_read_only(_EFI_VARIABLES):
+            return "the EFI variables cannot be written"
+        return None if self._next_entry() in ("", _TRIAL_FILE) else "systemd-boot already has a one-shot entry"
+
+    def command_to_arm(self) -> list[str]:
+        return ["bootctl", "set-oneshot", _TRIAL_FILE]
+
+    def command_to_disarm(self) -> list[str] | None:
+        return ["bootctl", "set-oneshot", ""] if self._next_entry() == _TRIAL_FILE else None
+
+    def _next_entry(self) -> str:
+        return efi.loader_variable(self.host, "LoaderEntryOneShot")
 
 
 class SystemdBoot(SharedFileLoader):
     name = "systemd-boot"
+    menu = SystemdBootMenu
     template = bls.KERNEL_CMDLINE
+
+    @classmethod
+    def is_in_use(cls, host: Host, signs: Signs) -> bool:
+        if signs.by_other:
+            return False
+        has_entries = any(host.glob(f"{partition}/loader/entries/*.conf") for partition in PARTITIONS)
+        if host.is_capture:
+            return has_entries or (host.exists(cls.template) and not signs.by_grub)
+        return signs.by_systemd_boot or (has_entries and not signs.by_grub)
 
     @property
     def folder(self) -> str:
@@ -35,7 +68,7 @@ class SystemdBoot(SharedFileLoader):
         if images and not entries:
             return [bypass.UNIFIED_IMAGE]
         # A capture seldom has the EFI partition.
-        if entries or (not self.host.runs_commands and self.host.exists(self.template)):
+        if entries or (self.host.is_capture and self.host.exists(self.template)):
             return []
         return [bls.no_entries(f"loader/entries under {', '.join(PARTITIONS)}")]
 

@@ -5,21 +5,13 @@ from __future__ import annotations
 
 from ..errors import EpycError
 from ..host import Host
-from ..virt import xl
-from . import detect, grub, grub_menu, line
+from . import detect, grub, grub_menu
 from .grub2 import Grub2
 from .grub_debian import DebianGrub
 from .loader import Entry, Loader
 from .sources import ShellVariable, Source
 
-NAME = "xen"
 _VARIABLES = ("GRUB_CMDLINE_XEN", "GRUB_CMDLINE_XEN_DEFAULT")
-
-
-def running_line(host: Host) -> list[str]:
-    """Empty on a host that does not run Xen."""
-    info = xl.info(host)
-    return line.split(info.fields.get("xen_commandline", "")) if info else []
 
 
 def find_loader(host: Host, name: str | None) -> Loader:
@@ -49,7 +41,7 @@ class _XenLine(grub.GeneratedGrub):
             f"epyc_xen is set, but GRUB's default entry, {item.title!r}, does not boot Xen; "
             "install the hypervisor and make its entry the default"
             for item in grub_menu.items(self.host, self.config)[:1]
-            if self.host.runs_commands and not item.commands("multiboot", "multiboot2")
+            if self.runs_generator() and not item.commands("multiboot", "multiboot2")
         ]
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from ..host import Host
-from ..resources.registry import resource_class
-from .layout import Fingerprint, fingerprint
-from .record import PATH, Item, Record, Subject, key_of
+from ..outcome import DRIFT, FAILED, NOT_APPLIED, OK, Outcome
+from ..record.layout import Fingerprint, fingerprint
+from ..record.model import Item, RecordedSubject, key_of
+from ..record.store import PATH, Record
+from ..resources.run import Mode, Run
+from .registry import resource_class
 from .request import Request, merge
-from .resource import DRIFT, FAILED, OK, Outcome
-from .run import Mode, Run
 from .sweep import Row, resources, sweep
 
 
@@ -59,7 +60,7 @@ def check_in_turn(host: Host, request: Request) -> dict[str, Report]:
         for row in report.rows:
             if row.outcome.changed and any((row.key, row.outcome) == (done.key, done.outcome) for done in earlier):
                 row.outcome.status, row.outcome.changed = OK, False
-        is_certain = not any(resource_class(row.key.partition(":")[0]).affects_others for row in earlier)
+        is_certain = not any(resource_class(row.key).affects_others for row in earlier)
         report.is_settled = is_certain and not (report.changed or report.failures or record.todo)
         report.is_settled &= record.text() == before
         earlier += [row for row in report.rows if row.outcome.changed]
@@ -105,8 +106,8 @@ def verify(host: Host, request: Request) -> Report:
                 keys.update((key_of(item), role) for item in subject["items"])
     rows = sweep(run, keys)
     for row in rows:
-        if row.outcome.changed and row.outcome.status != FAILED:
-            row.outcome.detail = _unapplied(row, recorded, run.record) or row.outcome.detail
+        if row.outcome.changed and row.outcome.status != FAILED and (cause := _unapplied(row, recorded, run.record)):
+            row.outcome.detail, row.outcome.code = cause, NOT_APPLIED
         if row.outcome.changed or row.outcome.status == FAILED:
             row.outcome.status = DRIFT
     for role, names in stale.items():
@@ -135,12 +136,12 @@ def restore(host: Host, role: str) -> Report:
         return Report(rows, warnings + run.warnings, run.left)
 
 
-def _stale_subjects(now: Fingerprint, wanted: dict[str, dict[str, Subject]]) -> dict[str, list[str]]:
+def _stale_subjects(now: Fingerprint, wanted: dict[str, dict[str, RecordedSubject]]) -> dict[str, list[str]]:
     stale = {role: [name for name in subjects if now.outdates(subjects[name])] for role, subjects in wanted.items()}
     return {role: names for role, names in stale.items() if names}
 
 
-def _withdraw(record: Record, before: dict[str, dict[str, Subject]], row: Row) -> None:
+def _withdraw(record: Record, before: dict[str, dict[str, RecordedSubject]], row: Row) -> None:
     """A wish that failed must not stay in the record, where every later run and boot would try it again."""
     for name in row.subjects:
         if name in before.get(row.role, {}):
@@ -149,7 +150,7 @@ def _withdraw(record: Record, before: dict[str, dict[str, Subject]], row: Row) -
             record.wanted[row.role].pop(name, None)
 
 
-def _unapplied(row: Row, recorded: dict[str, dict[str, Subject]], record: Record) -> str:
+def _unapplied(row: Row, recorded: dict[str, dict[str, RecordedSubject]], record: Record) -> str:
     """The cause of a difference that lies with the plan rather than with the host."""
     if not row.subjects:
         return "it is no longer planned, and not yet undone; run site"
@@ -162,5 +163,5 @@ def _unapplied(row: Row, recorded: dict[str, dict[str, Subject]], record: Record
     return ""
 
 
-def _items_for(key: str, subject: Subject) -> list[Item]:
+def _items_for(key: str, subject: RecordedSubject) -> list[Item]:
     return [item for item in subject["items"] if key_of(item) == key]

@@ -4,20 +4,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from .. import cpuset
-from .layout import Fingerprint
-from .record import Item, Subject, key_of
-from .run import Run
-from .sweep import claims
+from ..record.layout import Fingerprint
+from ..record.model import Item, RecordedSubject, key_of
+from ..resources.run import Run
+from .registry import resource_class
+from .sweep import uses
 
 
 class Wanted(TypedDict):
     items: list[Item]
     # Whether the items hold CPU or node numbers.
     per_layout: bool
-    memo: Any
+    memo: object
 
 
 class RoleRequest(TypedDict, total=False):
@@ -29,8 +30,8 @@ class RoleRequest(TypedDict, total=False):
     unmanaged: list[str]
     # CPUs that the planned command line takes away, as `nosmt` does.
     going_offline: str
-    # Whether a reboot will follow, so that a new command line can wait for its trial.
-    on_trial: bool
+    # What is asked of recorded resources beyond their items, by key, such as a step of the trial boot.
+    events: dict[str, object]
 
 
 Request = dict[str, RoleRequest]
@@ -39,7 +40,7 @@ Request = dict[str, RoleRequest]
 def merge(run: Run, request: Request, layout_without: Callable[[cpuset.CpuSet], Fingerprint]) -> dict[str, str]:
     """Enter the request into the record, and give the keys of the resources to visit, each with its role."""
     keys: dict[str, str] = {}
-    run.on_trial = any(asked.get("on_trial") for asked in request.values())
+    run.events = {key: event for asked in request.values() for key, event in asked.get("events", {}).items()}
     for role, asked in request.items():
         subjects = run.record.wanted.setdefault(role, {})
         wanted = asked.get("wanted", {})
@@ -53,7 +54,7 @@ def merge(run: Run, request: Request, layout_without: Callable[[cpuset.CpuSet], 
         layouts = list(map(layout_without, offline)) if any(new["per_layout"] for new in wanted.values()) else []
         for name, new in wanted.items():
             suits = layouts if new["per_layout"] else []
-            subjects[name] = Subject(
+            subjects[name] = RecordedSubject(
                 items=new["items"],
                 layouts=[layout.nodes for layout in suits],
                 memo=new["memo"],
@@ -63,6 +64,9 @@ def merge(run: Run, request: Request, layout_without: Callable[[cpuset.CpuSet], 
                 # Moved to the end, so that the order is the request's.
                 keys.pop(key_of(item), None)
                 keys[key_of(item)] = role
-    in_use = claims(run.record)
+    in_use = uses(run.record)
+    for key, users in in_use.items():
+        if key in run.events or ((keys or run.events) and resource_class(key).in_every_run):
+            keys.setdefault(key, users[0].role)
     unfinished = {key: ledger["role"] for key, ledger in run.record.ledgers.items() if key not in in_use}
     return {**{key: role for key, role in unfinished.items() if role in request}, **keys}

@@ -8,13 +8,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..errors import EpycError, NotApplicable, explain
-from ..resources.registry import resource_class
-from .record import Item, Record, key_of
-from .resource import DENIED, FAILED, NOT_APPLICABLE, Outcome, Resource
-from .run import DAEMON_RELOAD, Mode, Run
+from ..outcome import DENIED, FAILED, NOT_APPLICABLE, Outcome
+from ..record.model import Item, key_of
+from ..record.store import Record
+from ..resources.run import Mode, Run
+from ..systemd import DAEMON_RELOAD
+from .registry import AnyResource, resource_class
 
 
-class Claim(NamedTuple):
+class Use(NamedTuple):
     role: str
     subject: str
     item: Item
@@ -27,26 +29,26 @@ class Row(NamedTuple):
     outcome: Outcome
 
 
-def claims(record: Record) -> dict[str, list[Claim]]:
-    """Who wants each resource."""
-    found: dict[str, list[Claim]] = {}
+def uses(record: Record) -> dict[str, list[Use]]:
+    """The roles and subjects that want each resource, with their items."""
+    found: dict[str, list[Use]] = {}
     for role, subjects in record.wanted.items():
         for name, subject in subjects.items():
             for item in subject["items"]:
-                found.setdefault(key_of(item), []).append(Claim(role, name, item))
+                found.setdefault(key_of(item), []).append(Use(role, name, item))
     return found
 
 
-def resources(run: Run, keys: dict[str, str]) -> dict[str, Resource]:
+def resources(run: Run, keys: dict[str, str]) -> dict[str, AnyResource]:
     """The resource for each key, its ledger marked with the role that now touches it."""
-    claimed = claims(run.record)
+    used = uses(run.record)
     found = {}
     for key, role in keys.items():
-        kind, _, name = key.partition(":")
+        name = key.partition(":")[2]
         ledger = run.record.ledgers.setdefault(key, {"role": role})
-        if key not in claimed:
+        if key not in used:
             ledger["role"] = role
-        found[key] = resource_class(kind)(run, name, [claim.item for claim in claimed.get(key, [])], ledger)
+        found[key] = resource_class(key)(run, name, [use.item for use in used.get(key, [])], ledger)
     return found
 
 
@@ -55,30 +57,30 @@ def sweep(run: Run, keys: dict[str, str], keep_going: bool = False) -> list[Row]
 
     What cannot be undone keeps its ledger for the next run, and stops nothing. Applying stops at its first failure.
     """
-    claimed = claims(run.record)
+    used = uses(run.record)
     every = resources(run, keys)
-    undone = [key for key in reversed(every) if key not in claimed]
+    undone = [key for key in reversed(every) if key not in used]
     order = sorted(undone, key=lambda key: -every[key].stage)
-    order += sorted((key for key in every if key in claimed), key=lambda key: every[key].stage)
+    order += sorted((key for key in every if key in used), key=lambda key: every[key].stage)
     run.save()
     rows = []
-    for _, stage in groupby(order, lambda key: (key in claimed, every[key].stage)):
+    for _, stage in groupby(order, lambda key: (key in used, every[key].stage)):
         for key in stage:
-            subjects = list(dict.fromkeys(claim.subject for claim in claimed.get(key, []) if claim.role == keys[key]))
+            subjects = list(dict.fromkeys(use.subject for use in used.get(key, []) if use.role == keys[key]))
             outcomes = _converge(every[key])
             rows += [Row(key, keys[key], subjects, outcome) for outcome in outcomes]
             if any(outcome.status == FAILED for outcome in outcomes):
                 run.failed.add(key)
-                if run.mode is Mode.APPLY and key in claimed and not keep_going:
+                if run.mode is Mode.APPLY and key in used and not keep_going:
                     return rows
-            elif key not in claimed:
+            elif key not in used:
                 del run.record.ledgers[key]
         _run_queued(run)
     _run_queued(run)
     return rows
 
 
-def _converge(resource: Resource) -> Iterable[Outcome]:
+def _converge(resource: AnyResource) -> Iterable[Outcome]:
     try:
         return resource.converge()
     except NotApplicable as reason:

@@ -14,7 +14,7 @@ from ..cpuset import CpuSet
 BUDGET = 150
 
 
-class Demand(NamedTuple):
+class DeviceIrqs(NamedTuple):
     """One device's IRQs, and the CPUs for them: a pool is used only once those before it are full."""
 
     keys: list[str]
@@ -31,14 +31,17 @@ class _Tally:
 
 
 def assign(
-    demands: Sequence[Demand], ccxs: Sequence[Sequence[CpuSet]], previous: Mapping[str, int], full: CpuSet = frozenset()
+    devices: Sequence[DeviceIrqs],
+    ccxs: Sequence[Sequence[CpuSet]],
+    previous: Mapping[str, int],
+    full: CpuSet = frozenset(),
 ) -> dict[str, int]:
     """A CPU for each key that finds room. `ccxs` holds each CCX's cores, and `full` the CPUs that take no more.
 
     `previous` stands wherever it can, so that a device that comes or goes moves no other device's IRQs.
     """
     place = {cpu: (ccx, core) for ccx, cores in enumerate(ccxs) for core in cores for cpu in core}
-    total, own = _Tally(), [_Tally() for _ in demands]
+    total, own = _Tally(), [_Tally() for _ in devices]
     pins: dict[str, int] = {}
 
     def pin(device: int, key: str, cpu: int) -> None:
@@ -69,17 +72,17 @@ def assign(
         return None
 
     # Devices take turns, so that a shortage costs each its last queues, and none all of them.
-    rounds = zip_longest(*([(device, key) for key in demand.keys] for device, demand in enumerate(demands)))
+    rounds = zip_longest(*([(device, key) for key in irqs.keys] for device, irqs in enumerate(devices)))
     turns = [turn for turns in rounds for turn in turns if turn]
     for device, key in turns:
         if previous.get(key) in place and total.cpu[previous[key]] < BUDGET:
             pin(device, key, previous[key])
-    for rank in range(max((len(demand.pools) for demand in demands), default=0)):
+    for rank in range(max((len(device.pools) for device in devices), default=0)):
         grouped: dict[CpuSet, dict[int, list[int]]] = {}
         for device, key in turns:
-            if key in pins or rank >= len(demands[device].pools):
+            if key in pins or rank >= len(devices[device].pools):
                 continue
-            pool = demands[device].pools[rank]
+            pool = devices[device].pools[rank]
             if pool not in grouped:
                 grouped[pool] = {}
                 for member in sorted(pool & place.keys()):

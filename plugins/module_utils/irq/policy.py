@@ -3,16 +3,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Literal, TypedDict
 
-from ..change.record import Item
 from ..cpuset import CpuSet, parse
+from ..record.model import Item, merged
 from .inventory import Source
 
-Rule = dict[str, Any]
-SELECTORS = ("name", "driver", "address")
+
+class Rule(TypedDict, total=False):
+    # Patterns, which must all match a device.
+    name: str
+    driver: str
+    address: str
+    # Where its IRQs go: `local`, `unmanaged`, or `reserved` with those CPUs; or else to `cpus`.
+    mode: str
+    reserved: str
+    cpus: str
+    xps: bool
+    rps: bool
+
+
+class CcxCores(TypedDict):
+    node: int | None
+    # Each core's CPU list, with spaces between.
+    cores: str
+
+
+class PolicyFields(Item, total=False):
+    """What the items for pins and for steering say. The mode's item and the rules' item each have some of it."""
+
+    # For the devices that no rule places, as in a rule.
+    mode: str
+    reserved: str
+    rules: list[Rule]
+    ccxs: list[CcxCores]
+    # By node, and then by the other node.
+    distances: dict[str, dict[str, int]]
+
+
+Selector = Literal["name", "driver", "address"]
+SELECTORS: tuple[Selector, ...] = ("name", "driver", "address")
 # Past any distance that firmware can state, which is one byte.
 _NO_DISTANCE = 256
 
@@ -32,19 +64,16 @@ def placing_rule(rules: list[Rule], source: Source) -> Rule | None:
 
 
 class Policy:
-    """The items of the mode and of the rules, taken together.
+    """The items of the mode and of the rules, taken together."""
 
-    Fields: `mode`, with `reserved`, its CPUs; `rules`; `ccxs`, each a `node` or None, and `cores`; `distances` by node.
-    """
-
-    def __init__(self, items: list[Item]) -> None:
-        merged = {name: value for item in items for name, value in item.items()}
-        self.rules: list[Rule] = merged.get("rules", [])
-        self._default: Rule = {"mode": merged.get("mode"), "reserved": merged.get("reserved", "")}
-        self._distances: dict[str, dict[str, int]] = merged.get("distances", {})
-        self.ccxs = [[parse(core) for core in ccx["cores"].split()] for ccx in merged.get("ccxs", [])]
+    def __init__(self, items: Sequence[PolicyFields]) -> None:
+        fields = merged(items)
+        self.rules: list[Rule] = fields.get("rules", [])
+        self._default: Rule = {"mode": fields.get("mode", ""), "reserved": fields.get("reserved", "")}
+        self._distances: dict[str, dict[str, int]] = fields.get("distances", {})
+        self.ccxs = [[parse(core) for core in ccx["cores"].split()] for ccx in fields.get("ccxs", [])]
         self._nodes: dict[str, CpuSet] = {}
-        for ccx, cores in zip(merged.get("ccxs", []), self.ccxs):
+        for ccx, cores in zip(fields.get("ccxs", []), self.ccxs):
             self._nodes[str(ccx["node"])] = self._nodes.get(str(ccx["node"]), frozenset()).union(*cores)
         self.cpus: CpuSet = frozenset().union(*self._nodes.values())
 

@@ -1,21 +1,48 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The effect of a service's binding drop-in, which systemd applies only when the service starts.
-
-Item: `name` (the unit), `binding` (what the drop-in says, with `cpus`), and `restart`.
-"""
+"""The effect of a service's binding drop-in, which systemd applies only when the service starts."""
 
 from __future__ import annotations
 
+from typing import Literal, TypedDict
+
 from .. import cgroups, cpuset, systemd
-from ..change.resource import CHANGED, DRIFT, OK, Outcome, Resource
-from ..change.run import DAEMON_RELOAD, Mode
 from ..cpuset import CpuSet
 from ..errors import NotApplicable
+from ..outcome import CHANGED, DRIFT, OK, Outcome
+from ..record.model import Item, Ledger
+from ..systemd import DAEMON_RELOAD
+from .base import Resource
+from .run import Mode
 
 _UNBOUND = "# Managed by ccx.epyc: the CPU layout changed.\n[Service]\nCPUAffinity=\nNUMAPolicy=default\nNUMAMask=\n"
 
 
-class Binding(Resource):
+class Bound(TypedDict):
+    """What the drop-in says. `nodes` and `slice` may be empty."""
+
+    cpus: str
+    policy: str
+    nodes: str
+    slice: str
+
+
+class BindingItem(Item):
+    """Its name is the unit's."""
+
+    kind: Literal["binding"]
+    binding: Bound
+    restart: bool
+
+
+class BindingLedger(Ledger, total=False):
+    binding: Bound
+    # The invocation of the service that was running when that binding was written.
+    outdated: str | None
+
+
+class Binding(Resource[BindingItem, BindingLedger]):
+    kind = "binding"
+
     def converge(self) -> list[Outcome]:
         lifted = self._lift_stand_down()
         if not self.items:
@@ -25,7 +52,7 @@ class Binding(Resource):
         item = self.items[-1]
         cpus = item["binding"]["cpus"]
         if lifted or self.ledger.get("binding") != item["binding"]:
-            self.ledger.update(binding=item["binding"], outdated=self._invocation())
+            self.ledger.update({"binding": item["binding"], "outdated": self._invocation()})
             self.run.save()
         if not systemd.real_name(self.host, self.name):
             raise NotApplicable(f"{self.name} is not installed")
@@ -65,10 +92,10 @@ class Binding(Resource):
     def _invocation(self) -> str | None:
         """What tells this run of the service from the next."""
         path = f"/run/systemd/units/invocation:{self._real_name()}"
-        return self.host.readlink(path) if self.host.runs_commands else None
+        return self.host.readlink(path) if self.host.has_systemd() else None
 
     def _can_judge(self) -> bool:
-        return self.host.runs_commands or self.run.mode is Mode.VERIFY
+        return self.host.has_systemd() or self.run.mode is Mode.VERIFY
 
     def _cpus(self) -> CpuSet:
         folder = cgroups.folder_of(self.host, self._real_name())
@@ -77,6 +104,3 @@ class Binding(Resource):
 
     def _found(self) -> str:
         return cpuset.to_list(self._cpus())
-
-
-RESOURCE = Binding

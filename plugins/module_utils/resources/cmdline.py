@@ -1,57 +1,51 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The kernel command line: wanted, next boot's and running.
-
-Item: `name` (`linux`, or `xen` for Xen's own) and one of `arg` with `rank`, `absent` (name or name=value) and `loader`.
-Ledger: under `loaders`, for each one that we have changed, the `edit` that it holds, its own `notes`, the line that ran
-`before_us`, and `unfinished` while its files are being written; under `trial`, what boot/trial/state.py describes.
-"""
+"""A kernel command line in its loader's files: what is wanted, what the next boot gets, and what is running."""
 
 from __future__ import annotations
 
-from typing import Any
+import json
 
-from ..boot import bypass, cpu_lists, detect, effects, install, line, pending, precedence, refusals, xen
+from ..boot import bypass, cpu_lists, detect, effects, line, pending, precedence, refusals, xen
 from ..boot.line import Edit
-from ..boot.loader import Line, Loader, Notes, Plan
-from ..boot.trial.guard import Guard
-from ..change.record import Item
-from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome, Resource, Stage
-from ..change.run import Mode
+from ..boot.loader import Line, Loader, Update
+from ..boot.stored import XEN, CmdlineItem, CmdlineLedger, LoaderState, NextBoot, Notes
 from ..errors import EpycError, NotApplicable
+from ..outcome import CHANGED, DRIFT, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome
+from . import boot_files
+from .base import Resource, Stage
+from .run import Mode
 
 
-def _checked_plan(loader: Loader, edit: Edit, notes: Notes) -> Plan:
-    """The loader's plan, or a refusal with every cause."""
+def _checked_update(loader: Loader, edit: Edit, notes: Notes) -> Update:
+    """The loader's update, or a refusal with every cause."""
     causes = loader.obstacles() if edit != Edit() else []
     try:
-        plan = loader.plan(edit, notes)
+        update = loader.update_for(edit, notes)
     except EpycError as error:
         raise refusals.refusal([*causes, str(error)]) from error
-    causes += refusals.faults(plan.lines, edit, loader.last_cpu, is_blocked=bool(causes))
+    causes += refusals.faults(update.lines, edit, loader.last_cpu, is_blocked=bool(causes))
     if causes:
-        raise refusals.refusal([*causes, *install.obstacles(loader, plan, edit)])
-    return plan
+        raise refusals.refusal([*causes, *boot_files.obstacles(loader, update, edit)])
+    return update
 
 
 class Change:
     """What it takes to bring one loader to an edit."""
 
-    def __init__(self, loader: Loader, edit: Edit, state: dict[str, Any]) -> None:
+    def __init__(self, loader: Loader, edit: Edit, state: LoaderState | None) -> None:
         self.loader, self.edit = loader, edit
-        self.old = Edit(*map(tuple, state.get("edit", ())))
-        self.before_us: list[str] | None = state.get("before_us")
-        self.plan = _checked_plan(loader, edit, state.get("notes", {}))
-        # No generator runs on a sysroot, so there its output says nothing.
-        generates = bool(loader.generator()) and loader.host.runs_commands
-        self.present: list[Line] = [*(loader.entries() if generates else []), *loader.lines()]
+        self.old = Edit(tuple(state["edit"]["add"]), tuple(state["edit"]["remove"])) if state else Edit()
+        self.before_us = state["before_us"] if state else None
+        self.update = _checked_update(loader, edit, state["notes"] if state else {})
+        self.present: list[Line] = [*(loader.entries() if loader.runs_generator() else []), *loader.lines()]
         self.before = self.present[0].args if self.present else []
-        self.after = self.plan.lines[0].args if self.plan.lines else []
+        self.after = self.update.lines[0].args if self.update.lines else []
         # By label, a line that is not yet as wanted.
         self.wrong = {name: found for found in reversed(self.present) for name in self.unmet(found.args)}
         self.replaced = [name for name in self.old.labels() if self.old.about(name) != edit.about(name)]
         self.moved = [name for name in self.replaced if line.labelled(self.before, name) != self.coming(name)]
-        has_writes = install.differing(loader.host, self.plan) or self.plan.commands
-        self.is_needed = bool(has_writes or self.wrong or self.moved or state.get("unfinished"))
+        has_writes = boot_files.differing(loader.host, self.update) or self.update.commands
+        self.is_needed = bool(has_writes or self.wrong or self.moved or (state and "unfinished" in state))
 
     def unmet(self, args: list[str]) -> list[str]:
         return precedence.unmet(args, self.edit, self.loader.last_cpu)
@@ -59,8 +53,8 @@ class Change:
     def coming(self, name: str) -> list[str]:
         return line.labelled(self.after, name)
 
-    def departing(self, running: list[str]) -> list[str]:
-        """The labels under which the running kernel has something of the old edit that the new one lacks."""
+    def withdrawn(self, running: list[str]) -> list[str]:
+        """The names of the arguments that we no longer add or take away, although the running kernel was booted so."""
         last = self.loader.last_cpu
         booted = set(precedence.forms(running, last))
         may_lack = bool(running) and running != self.before_us
@@ -71,23 +65,29 @@ class Change:
             if booted & set(precedence.forms(old.add, last)) or (old.remove and may_lack)
         ]
 
-    def state(self, edit: Edit, notes: Notes) -> dict[str, Any]:
-        return {"edit": edit, "notes": notes, "before_us": self.before_us}
+    def state(self, edit: Edit, notes: Notes) -> LoaderState:
+        return {
+            "edit": {"add": list(edit.add), "remove": list(edit.remove)},
+            "notes": notes,
+            "before_us": self.before_us,
+        }
 
 
-class Cmdline(Resource):
+class Cmdline(Resource[CmdlineItem, CmdlineLedger]):
+    """It knows nothing of trial boots: `trial/machine.py` builds on it, and picks the line that is the default."""
+
     stage = Stage.BOOT_LOADER
 
     def find_loader(self, name: str | None) -> Loader:
-        return xen.find_loader(self.host, name) if self.name == xen.NAME else detect.detect(self.host, name)
+        return xen.find_loader(self.host, name) if self.name == XEN else detect.detect(self.host, name)
 
     def running(self) -> list[str]:
-        return xen.running_line(self.host) if self.name == xen.NAME else pending.running_line(self.host)
+        return pending.running_line(self.host, self.name)
 
     def converge(self) -> list[Outcome]:
-        return Guard(self).converge() if self.name == "linux" else self.stage_items(self.items)
+        return self.make_default(self.items)
 
-    def stage_items(self, items: list[Item]) -> list[Outcome]:
+    def make_default(self, items: list[CmdlineItem]) -> list[Outcome]:
         """Make the line with these items the default."""
         edit = pending.edit_of(items)
         refusals.require_safe(edit)
@@ -98,7 +98,7 @@ class Cmdline(Resource):
             try:
                 loader = self.find_loader(chosen)
                 bypass.refuse(self.host, loader, is_chosen=bool(chosen))
-                current = [Change(loader, edit, states.get(loader.name, {}))]
+                current = [Change(loader, edit, states.get(loader.name))]
             except NotApplicable as reason:
                 last = cpu_lists.last_cpu(self.host)
                 if isinstance(reason, detect.SetElsewhere) and precedence.unmet(self.running(), edit, last):
@@ -110,38 +110,45 @@ class Cmdline(Resource):
         for name in [name for name in states if name not in (change.loader.name for change in current)]:
             outcomes += self._carry_out(Change(self.find_loader(name), Edit(), states[name]))
             # Two loaders can share a file.
-            current = [Change(change.loader, edit, states.get(change.loader.name, {})) for change in current]
+            current = [Change(change.loader, edit, states.get(change.loader.name)) for change in current]
         return outcomes + [outcome for change in current for outcome in self._carry_out(change)]
 
     def _carry_out(self, change: Change) -> list[Outcome]:
         running = self.running()
-        earlier = pending.read_departures(self.host, self.name)
-        departures = {name: change.coming(name) for name in (*earlier, *change.departing(running))}
+        earlier = pending.read_next_boot(self.host, self.name)
+        next_boot = {name: change.coming(name) for name in (*earlier, *change.withdrawn(running))}
         if change.old == Edit() and change.unmet(running):
             change.before_us = running
-        if change.is_needed and (causes := list(install.obstacles(change.loader, change.plan, change.edit))):
+        if change.is_needed and (causes := list(boot_files.obstacles(change.loader, change.update, change.edit))):
             raise refusals.refusal(causes)
         if not self.run.dry:
             if change.is_needed:
                 self._install(change)
-            for path in change.plan.files:
+            for path in change.update.files:
                 self.host.discard_scratch(path)
-            pending.write_departures(self.run, self.name, pending.unsettled(self.host, running, departures))
+            self.note_next_boot(pending.unsettled(self.host, running, next_boot))
         if change.edit == Edit():
             self.ledger["loaders"].pop(change.loader.name, None)
         else:
-            self.ledger["loaders"][change.loader.name] = change.state(change.edit, change.plan.notes)
-        return self._outcomes(change, running, pending.waiting(self.host, running, change.edit, departures))
+            self.ledger["loaders"][change.loader.name] = change.state(change.edit, change.update.notes)
+        return self._outcomes(change, running, pending.waiting(self.host, running, change.edit, next_boot))
+
+    def note_next_boot(self, next_boot: NextBoot) -> None:
+        path = pending.note_path(self.name)
+        if not next_boot:
+            self.host.remove(path)
+        elif next_boot != pending.read_next_boot(self.host, self.name):
+            self.run.write_file(path, json.dumps({"boot_id": self.host.boot_id(), "next": next_boot}) + "\n")
 
     def _install(self, change: Change) -> None:
         states, name = self.ledger["loaders"], change.loader.name
         before = states.get(name)
         both = Edit(*(tuple(dict.fromkeys(old + new)) for old, new in zip(change.old, change.edit)))
-        states[name] = {**change.state(both, change.plan.interim_notes), "unfinished": True}
+        states[name] = {**change.state(both, change.update.interim_notes), "unfinished": True}
         self.run.save()
         try:
-            install.install(self.run, change.loader, change.plan, change.edit)
-        except install.NotRestored:
+            boot_files.install(self.run, change.loader, change.update, change.edit)
+        except boot_files.NotRestored:
             raise
         except EpycError:
             if before is None:
@@ -170,7 +177,7 @@ class Cmdline(Resource):
                 outcome.status, outcome.detail = DRIFT, f"it is on the running line, but {ignored}"
             outcomes.append(outcome)
         if change.is_needed and not any(outcome.changed for outcome in outcomes):
-            files = ", ".join(install.differing(self.host, change.plan)) or "the boot files"
+            files = ", ".join(boot_files.differing(self.host, change.update)) or "the boot files"
             cause = "they were edited, or a run was cut short"
             outcomes.append(Outcome(CHANGED, "as planned", files, cause, changed=True, label="boot files"))
         changed = [outcome for outcome in outcomes if outcome.changed]
@@ -179,15 +186,12 @@ class Cmdline(Resource):
         return outcomes
 
     def ignored(self, own: Edit) -> str | None:
-        """How the running kernel departs from arguments that it was given."""
+        """How the running kernel fails to obey arguments that it was booted with."""
         try:
-            return effects.missing(self.host, own.add) if own.add and self.name != xen.NAME else None
+            return effects.missing(self.host, own.add) if own.add and self.name != XEN else None
         except effects.Unknown:
             return None
 
 
 def _printable(args: list[str]) -> str:
     return " ".join(args).encode("utf-8", "replace").decode() + "\n"
-
-
-RESOURCE = Cmdline

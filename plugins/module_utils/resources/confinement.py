@@ -1,30 +1,44 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Holds systemd units to some CPUs by drop-ins, and judges them by the CPUs that their processes have.
-
-Item: `name`, `units`, `cpus`, `directive` (`AllowedCPUs`, or `CPUAffinity` under cgroup v1), and `optional`, whether a
-service that is not installed goes unmentioned.
-"""
+"""Holds systemd units to some CPUs by drop-ins, and judges them by the CPUs that their processes have."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-import time
 from contextlib import suppress
-from typing import Any
+from typing import Literal
 
 from .. import cgroups, cpuset, systemd
-from ..change.resource import CHANGED, DRIFT, NOT_APPLICABLE, Outcome, Stage
-from ..change.run import DAEMON_RELOAD, Mode
 from ..cpuset import CpuSet
 from ..errors import EpycError
+from ..outcome import CHANGED, DRIFT, NOT_APPLICABLE, Outcome
+from ..record.model import Item, Ledger
 from ..state.power import CPU
-from .file import OwnFiles, text_of
+from ..systemd import DAEMON_RELOAD
+from .base import Stage
+from .file import Content, OwnFiles, text_of
+from .run import Mode
 
 CPUSET = "AllowedCPUs"
 AFFINITY = "CPUAffinity"
 # systemd answers a reload first, and writes the cgroups afterwards.
 _SETTLE_SECONDS = 5
+
+
+class ConfinementItem(Item):
+    kind: Literal["confinement"]
+    units: list[str]
+    cpus: str
+    # CPUSET, or AFFINITY under cgroup v1.
+    directive: str
+    # Whether a service that is not installed goes unmentioned.
+    optional: bool
+
+
+class ConfinementLedger(Ledger, total=False):
+    # The units that may have a drop-in of ours, and what it sets.
+    units: list[str]
+    directive: str
 
 
 def drop_in(unit: str) -> str:
@@ -36,21 +50,18 @@ def stand_down_drop_in(unit: str) -> str:
     return f"/run/systemd/system/{unit}.d/61-epyc-stand-down.conf"
 
 
-class Confinement(OwnFiles):
+class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
+    kind = "confinement"
     stage = Stage.UNITS
     cause = "the drop-in was edited or removed, or the service is new"
 
-    def wanted(self) -> dict[str, Any]:
+    def wanted(self) -> dict[str, Content | None]:
         item = self.items[-1]
-        cells: dict[str, Any] = {}
+        parts: dict[str, Content | None] = {}
         for unit in self._units():
-            cells[drop_in(unit)] = _file(unit, item["directive"], item["cpus"])
-            cells[stand_down_drop_in(unit)] = None
-        return cells
-
-    def restored(self, cell: str, original: Any) -> Any:
-        # Release 1.0.0 recorded a drop-in's text alone.
-        return super().restored(cell, {"content": original, "mode": 0o644} if isinstance(original, str) else original)
+            parts[drop_in(unit)] = _file(unit, item["directive"], item["cpus"])
+            parts[stand_down_drop_in(unit)] = None
+        return parts
 
     def before_writing(self) -> None:
         self.run.later(DAEMON_RELOAD)
@@ -63,7 +74,7 @@ class Confinement(OwnFiles):
                 self._widen(unit, self.ledger["directive"])
                 self.host.discard_scratch(drop_in(unit))
         if self.items:
-            self.ledger.update(units=[*units, *leaving], directive=self.items[-1]["directive"])
+            self.ledger.update({"units": [*units, *leaving], "directive": self.items[-1]["directive"]})
         outcomes = super().converge()
         if leaving and not self.run.dry and self.ledger["directive"] == CPUSET:
             # An administrator's own list, which ours overrode, is in force again.
@@ -81,19 +92,21 @@ class Confinement(OwnFiles):
             self._widen(unit, directive)
         self.run.command(DAEMON_RELOAD)
 
-    def outcome(self, wanted: dict[str, Any], found: dict[str, Any], changes: dict[str, Any]) -> Outcome:
+    def outcome(
+        self, wanted: dict[str, Content | None], found: dict[str, Content | None], changes: dict[str, Content | None]
+    ) -> Outcome:
         outcome = super().outcome(wanted, found, changes)
         if changes:
             before, after = (
-                "".join(f"# {cell}\n{text_of(side[cell])}" for cell in changes if side[cell])
+                "".join(f"# {part}\n{text_of(side[part])}" for part in changes if side[part])
                 for side in (found, changes)
             )
             outcome.diff = (before, after)
         return outcome
 
-    def show(self, values: dict[str, Any]) -> str:
-        held = {cell: re.findall(rf"(?:{CPUSET}|{AFFINITY})=(.+)", text_of(value)) for cell, value in values.items()}
-        units = [posixpath.basename(posixpath.dirname(cell))[:-2] for cell, lists in held.items() if lists]
+    def show(self, values: dict[str, Content | None]) -> str:
+        held = {part: re.findall(rf"(?:{CPUSET}|{AFFINITY})=(.+)", text_of(value)) for part, value in values.items()}
+        units = [posixpath.basename(posixpath.dirname(part))[:-2] for part, lists in held.items() if lists]
         cpus = " or ".join(dict.fromkeys(lists[-1] for lists in held.values() if lists))
         return f"{', '.join(units)} on {cpus}" if units else "not confined"
 
@@ -107,18 +120,17 @@ class Confinement(OwnFiles):
         return [Outcome(NOT_APPLICABLE, detail=f"{unit} is not installed", label=f"CPUs of {unit}") for unit in missing]
 
     def _enforce(self, units: list[str], just_written: bool) -> list[Outcome]:
-        is_live = self.host.runs_commands and systemd.is_running(self.host)
+        is_live = self.host.has_systemd()
         if self.run.dry and just_written:
             return []
         # A sysroot's cgroups can be judged but not moved, and those that a container sees are not its own.
-        is_captured = not self.host.runs_commands and self.run.mode is Mode.VERIFY
+        is_captured = self.host.is_capture and self.run.mode is Mode.VERIFY
         strays = self._strays(units, is_live) if is_live or is_captured else {}
         left = strays
         if strays and not self.run.dry:
             self._apply_now(list(strays))
-            deadline = time.monotonic() + _SETTLE_SECONDS
-            while (left := self._strays(list(strays), is_live)) and time.monotonic() < deadline:
-                time.sleep(0.1)
+            self.host.wait_until(lambda: not self._strays(list(strays), is_live), _SETTLE_SECONDS)
+            left = self._strays(list(strays), is_live)
         outcomes = []
         for unit, cpus in strays.items():
             stuck = unit in left and not self.run.dry
@@ -127,8 +139,8 @@ class Confinement(OwnFiles):
                     "another drop-in, `systemctl set-property`, a slice above it or the program itself sets its CPUs; "
                     f"see systemctl cat {unit}"
                 )
-                status, wanted = DRIFT if stuck else CHANGED, self.items[-1]["cpus"]
-                outcomes.append(Outcome(status, wanted, cpuset.to_list(cpus), cause, not stuck, f"CPUs of {unit}"))
+                wanted, found, label = self.items[-1]["cpus"], cpuset.to_list(cpus), f"CPUs of {unit}"
+                outcomes.append(Outcome(DRIFT if stuck else CHANGED, wanted, found, cause, not stuck, label))
         return outcomes
 
     def _strays(self, units: list[str], is_live: bool) -> dict[str, CpuSet]:
@@ -180,7 +192,7 @@ class Confinement(OwnFiles):
 
     def _widen(self, unit: str, directive: str) -> None:
         """Dropping the setting is not enough: the kernel refuses systemd's empty list for a cgroup with processes."""
-        if not (self.host.runs_commands and systemd.is_running(self.host)):
+        if not self.host.has_systemd():
             return
         every = cpuset.to_list(self._every_cpu())
         if directive == AFFINITY:
@@ -201,11 +213,8 @@ class Confinement(OwnFiles):
         return cpuset.parse(self.host.value(f"{CPU}/present") or self.host.value(f"{CPU}/online") or "")
 
 
-def _file(unit: str, directive: str, cpus: str) -> dict[str, Any]:
+def _file(unit: str, directive: str, cpus: str) -> Content:
     # Assignments add up, and the empty one discards those of earlier files.
     section = unit.rpartition(".")[2].capitalize()
     text = f"# Managed by ccx.epyc, which overwrites any edit.\n[{section}]\n{directive}=\n{directive}={cpus}\n"
     return {"content": text, "mode": 0o644}
-
-
-RESOURCE = Confinement

@@ -1,27 +1,43 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Our tuning in a libvirt domain's definition. No domain is ever started, stopped or undefined.
-
-Item: `name`, `tuning` (see virt/tuning.py), `base`, the XML to define where there is no such domain, and `waits`, why
-the domain cannot be defined before the next boot.
-"""
+"""Our tuning in a libvirt domain's definition. No domain is ever started, stopped or undefined."""
 
 from __future__ import annotations
 
 import re
+from typing import Literal
 from xml.etree.ElementTree import Element
 
 from .. import cpuset
-from ..change.resource import CHANGED, DRIFT, NEEDS_RESTART, OK, Outcome, Resource, Stage
-from ..change.run import Mode
 from ..errors import EpycError, NotApplicable
+from ..outcome import CHANGED, DRIFT, NEEDS_RESTART, OK, Outcome
+from ..record.model import Item, Ledger
 from ..topology.sysfs import NODE_DIR
 from ..virt import document, libvirt, tuning
 from ..virt.document import Parts
+from .base import Resource, Stage
+from .run import Mode
 
 _SECRET = re.compile(r'( passwd=")[^"]*')
 
 
-class Domain(Resource):
+class DomainItem(Item):
+    kind: Literal["domain"]
+    tuning: tuning.Tuning
+    # The XML to define where there is no such domain.
+    base: str | None
+    # Why the domain cannot be defined before the next boot; empty if it can.
+    waits: str
+
+
+class DomainLedger(Ledger, total=False):
+    uuid: str | None
+    originals: Parts
+    # Where no libvirt can be asked, the file as it was before us.
+    text: str | None
+
+
+class Domain(Resource[DomainItem, DomainLedger]):
+    kind = "domain"
     stage = Stage.GUESTS
 
     @property
@@ -38,7 +54,7 @@ class Domain(Resource):
             raise NotApplicable("there is no such domain: define it, or give `base_xml`; its place is kept for it")
         if item["waits"]:
             raise NotApplicable(item["waits"])
-        root = document.parse(stored or item["base"], self.path)
+        root = document.parse(stored or item["base"] or "", self.path)
         wanted = tuning.parts_for(root, item["tuning"])
         libvirt.refuse_resize(self.name, root, int(wanted["vcpu/text()"] or 0), int(wanted["memory/text()"] or 0))
         originals = self._originals(root, stored)
@@ -66,8 +82,8 @@ class Domain(Resource):
         """Those of an earlier domain of the same name mean nothing for this one."""
         uuid = root.findtext("uuid")
         if stored is None or self.ledger.get("uuid") not in (None, uuid):
-            self.ledger.update(originals={}, text=None)
-        if not self.ledger.get("originals") and not self.host.runs_commands:
+            self.ledger.update({"originals": {}, "text": None})
+        if not self.ledger.get("originals") and not self.host.can_run(libvirt.VIRSH):
             self.ledger["text"] = stored
         self.ledger["uuid"] = uuid
         originals: Parts = self.ledger.setdefault("originals", {})
@@ -148,6 +164,3 @@ class Domain(Resource):
 
 def _list(parts: list[str]) -> str:
     return ", ".join(dict.fromkeys(re.sub(r"/(@.*|text\(\))|\[.*", "", part) for part in parts))
-
-
-RESOURCE = Domain

@@ -1,29 +1,24 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A pool of huge pages of one size.
-
-Item: `name` (the size in kB) and `nodes`, the page count for each node id. Other nodes are left alone, but for the
-pages that our own command line put there.
-Ledger: `originals`; `before`, the pages that were not ours on each node with CPUs; `asked` and `asked_in`, the counts
-and the boot in which they were first wanted; `stuck`, how things stood when the pool came up short; `cleared_in`, the
-last boot whose stray pages were freed, and `left`, the nodes that had to keep some.
-"""
+"""A pool of huge pages of one size. Unplanned nodes are left alone, but for pages that our command line put there."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from typing import cast
 
 from .. import sizes
 from ..boot import effects
 from ..boot.pending import our_page_count
-from ..change.record import Item, Record, key_of
-from ..change.resource import DRIFT, PENDING_REBOOT, Cells, Outcome
-from ..change.run import Mode
 from ..errors import NotApplicable
-from ..host import Host
+from ..outcome import DRIFT, PENDING_REBOOT, Outcome
+from ..record.model import key_of
+from ..record.store import Record
+from ..state.pools import PoolItem, PoolLedger, Shortage, describe_shortfall, page_counts, pool_label, recorded_pools
 from ..state.virt import read_defined
 from ..virt import pages
+from .base import ValueResource
 from .knob import require_writable
+from .run import Mode
 
 _NODES = "/sys/devices/system/node"
 _ATTEMPTS = 3
@@ -31,33 +26,23 @@ _ATTEMPTS = 3
 _MIN_HEADROOM_KB = 128 << 10
 
 
-def pending(host: Host, record: Record) -> dict[str, str]:
-    """The pools that were asked for since this boot began and are still short."""
-    found = {}
-    for item in _recorded_items(record):
-        ledger = record.ledgers.get(key_of(item), {})
-        waits = "stuck" in ledger and ledger.get("asked_in") == host.boot_id()
-        if waits and (short := _shortfall(host, item["name"], item["nodes"])):
-            found[_label(item["name"])] = short
-    return found
-
-
-class HugePages(Cells):
+class HugePages(ValueResource[PoolItem, PoolLedger, int]):
+    kind = "hugepages"
     at_boot = True
     cause = "another tool or an operator resized the pool"
 
-    def wanted(self) -> dict[str, Any]:
+    def wanted(self) -> dict[str, int]:
         """The planned counts, as far as free memory allows now."""
         return {node: min(count, self._reachable(node)) for node, count in self.items[-1]["nodes"].items()}
 
-    def read(self, cell: str) -> int:
-        count = effects.pool_size(self.host, int(self.name), int(cell))
+    def read(self, part: str) -> int:
+        count = effects.pool_size(self.host, int(self.name), int(part))
         if count is None:
-            raise NotApplicable(f"node {cell} has no pool of {sizes.show(int(self.name))} pages")
-        require_writable(self.host, _pool(self.name, cell))
+            raise NotApplicable(f"node {part} has no pool of {sizes.show(int(self.name))} pages")
+        require_writable(self.host, _pool(self.name, part))
         return count
 
-    def write_all(self, changes: dict[str, Any]) -> None:
+    def write_all(self, changes: dict[str, int]) -> None:
         """The kernel reports success for a partial allocation, so compact the node and try again."""
         for node, count in sorted(changes.items(), key=lambda change: change[1] > self.read(change[0])):
             for attempt in range(_ATTEMPTS):
@@ -68,7 +53,7 @@ class HugePages(Cells):
                 if self.read(node) >= count:
                     break
 
-    def show(self, values: dict[str, Any]) -> str:
+    def show(self, values: dict[str, int]) -> str:
         return ",".join(f"{node}:{count}" for node, count in values.items())
 
     def converge(self) -> list[Outcome]:
@@ -80,7 +65,7 @@ class HugePages(Cells):
         before = {node: self.read(node) for node in planned}
         strays = self._update_originals(planned)
         if self.ledger.get("asked") != planned:
-            self.ledger.update(asked=planned, asked_in=boot_id)
+            self.ledger.update({"asked": planned, "asked_in": boot_id})
         grows = any(before[node] < count for node, count in planned.items())
         made_room = grows and not self.run.dry and self._shrink_other_pools()
         if self.ledger.get("stuck") == self._situation(planned) and not strays:
@@ -89,7 +74,7 @@ class HugePages(Cells):
             self.ledger.pop("stuck", None)
             outcome = self._write_planned()
         expected = self.wanted() if self.run.dry and outcome.changed else {node: self.read(node) for node in planned}
-        outcome.label, outcome.wanted = _label(self.name), self.show(planned)
+        outcome.label, outcome.wanted = pool_label(self.name), self.show(planned)
         if strays:
             outcome.detail = f"the kernel put pages on other nodes at boot ({self.show(strays)})"
         if any(expected[node] < count for node, count in planned.items()):
@@ -98,7 +83,7 @@ class HugePages(Cells):
                 self.ledger["stuck"] = self._situation(planned)
                 outcome.changed = expected != before or bool(strays)
             outcome.found = self.show(before if self.run.dry else expected)
-            self._explain_shortfall(outcome, _describe(self.name, planned, expected))
+            self._explain_shortfall(outcome, describe_shortfall(self.name, planned, expected))
         outcome.changed |= made_room
         return [outcome]
 
@@ -111,19 +96,19 @@ class HugePages(Cells):
     def _shrink_other_pools(self) -> bool:
         """Pages of another size may be sitting in the memory that this pool is to have."""
         changed = False
-        for item in _recorded_items(self.run.record):
+        for item in recorded_pools(self.run.record):
             if item["name"] != self.name:
-                counts = _counts(self.host, item["name"])
+                counts = page_counts(self.host, item["name"])
                 nodes = {node: min(count, counts[node]) for node, count in item["nodes"].items() if node in counts}
                 ledger = self.run.record.ledgers.setdefault(key_of(item), {"role": self.ledger["role"]})
-                other = HugePages(self.run, item["name"], [{**item, "nodes": nodes}], ledger)
+                other = HugePages(self.run, item["name"], [{**item, "nodes": nodes}], cast(PoolLedger, ledger))
                 other._update_originals(nodes)
                 changed |= other._write_planned().changed
         return changed
 
     def _update_originals(self, planned: dict[str, int]) -> dict[str, int]:
         """Note what each node is to go back to. Gives the strays: the counts of unplanned nodes that are to shrink."""
-        counts, originals = _counts(self.host, self.name), self.ledger.setdefault("originals", {})
+        counts, originals = page_counts(self.host, self.name), self.originals
         line = our_page_count(self.host, self.run.record, int(self.name))
         booted = effects.pages_from_line(self.host, int(self.name), line.text) if line else {}
         # Once cleared, a count that looks like the line's is someone else's.
@@ -143,7 +128,7 @@ class HugePages(Cells):
 
     def _follow_layout(self, counts: dict[str, int], theirs: dict[str, int]) -> None:
         """With other nodes, the ids mean other memory. What still holds is how many pages the host had in all."""
-        originals = self.ledger["originals"]
+        originals = self.originals
         nodes = [node for node in counts if effects.has_cpus(self.host, int(node))]
         # A ledger without `before` shows a change only by naming a node that is gone.
         known = {node: theirs[node] for node in nodes} if originals.keys() <= counts.keys() else dict(originals)
@@ -175,7 +160,7 @@ class HugePages(Cells):
             if needed := max(for_domains[node], count - int(free or 0)):
                 kept[node] = needed
         warning = (
-            f"{_label(self.name)} that were not planned ({self.show(kept)}) are left, since they are in use or "
+            f"{pool_label(self.name)} that were not planned ({self.show(kept)}) are left, since they are in use or "
             "a domain needs them; add them to epyc_hugepages"
         )
         if kept and warning not in self.run.warnings:
@@ -189,19 +174,21 @@ class HugePages(Cells):
 
     def _spare_domains(self) -> None:
         """Domains that we tuned are untuned along with the pool. Others keep what they need of it."""
-        originals = self.ledger["originals"]
-        counts = _counts(self.host, self.name)
+        originals = self.originals
+        counts = page_counts(self.host, self.name)
         kept, names = self._for_other_domains({node: counts.get(node, 0) for node in originals})
         if more := {node: count for node, count in kept.items() if count > originals[node]}:
             originals.update(more)
             self.run.left.append(
-                f"{_label(self.name)} ({self.show(more)}) are left for {', '.join(names)}, but only until the next boot"
+                f"{pool_label(self.name)} ({self.show(more)}) are left for {', '.join(names)}, but only until the next boot"
             )
 
-    def _situation(self, planned: dict[str, int]) -> list[Any]:
+    def _situation(self, planned: dict[str, int]) -> Shortage:
         """A pool that came up short is tried again once any of this has changed."""
         counts = {node: self.read(node) for node in planned}
-        return [self.host.boot_id(), planned, counts, {"enough_is_free": self.wanted() == planned}]
+        return Shortage(
+            boot_id=self.host.boot_id(), planned=planned, counts=counts, enough_is_free=self.wanted() == planned
+        )
 
     def _explain_shortfall(self, outcome: Outcome, shortfall: str) -> None:
         # Under `verify`, a pool that no run has found short was shrunk afterwards.
@@ -220,29 +207,3 @@ class HugePages(Cells):
 
 def _pool(size_kb: str, node: str) -> str:
     return f"{_NODES}/node{node}/hugepages/hugepages-{size_kb}kB"
-
-
-def _counts(host: Host, size_kb: str) -> dict[str, int]:
-    return {str(node): count for node, count in effects.pool_sizes(host, int(size_kb)).items()}
-
-
-def _recorded_items(record: Record) -> list[Item]:
-    subjects = record.wanted.get("memory", {}).values()
-    return [item for subject in subjects for item in subject["items"] if item["kind"] == "hugepages"]
-
-
-def _label(size_kb: str) -> str:
-    return f"{sizes.show(int(size_kb))} pages"
-
-
-def _shortfall(host: Host, size_kb: str, planned: dict[str, int]) -> str:
-    counts = {node: count for node, count in _counts(host, size_kb).items() if node in planned}
-    return _describe(size_kb, planned, counts)
-
-
-def _describe(size_kb: str, planned: dict[str, int], counts: dict[str, int]) -> str:
-    short = [f"{planned[node] - count} on node {node}" for node, count in counts.items() if count < planned[node]]
-    return f"{_label(size_kb)} are short by {', '.join(short)}" if short else ""
-
-
-RESOURCE = HugePages

@@ -1,28 +1,47 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Every pinned IRQ of a host.
-
-Items: `name`, and the fields of `irq.policy.Policy`. The ledger has, by device and queue, `originals` and `pins`; by
-device, `homes`, the CPUs that its pins were chosen from; and `refused`, what the kernel would not move in this boot.
-"""
+"""Every pinned IRQ of a host."""
 
 from __future__ import annotations
 
 import errno
-from typing import Any
+from typing import Literal, TypedDict
 
 from .. import cpuset
-from ..change.resource import CHANGED, NOT_APPLICABLE, OK, Outcome, Resource
-from ..change.run import Mode
-from ..irq.assignment import BUDGET, Demand, assign
+from ..irq.assignment import BUDGET, DeviceIrqs, assign
 from ..irq.inventory import PROC_IRQ, Irq, Source, affinity_path, is_managed, read_sources
-from ..irq.policy import SELECTORS, Policy, matches
+from ..irq.policy import SELECTORS, Policy, PolicyFields, matches
+from ..outcome import CHANGED, NOT_APPLICABLE, OK, Outcome
+from ..record.model import Ledger
 from ..state.power import CPU
+from .base import Resource
 from .knob import require_writable
+from .run import Mode
 
 _SHOWN = 4
 
 
-class Pins(Resource):
+class IrqItem(PolicyFields):
+    kind: Literal["irq"]
+
+
+class RefusedIrqs(TypedDict):
+    """What the kernel would not move in one boot."""
+
+    boot_id: str
+    keys: list[str]
+
+
+class IrqLedger(Ledger, total=False):
+    # By device and queue.
+    originals: dict[str, str]
+    pins: dict[str, int]
+    # By device, the CPUs that its pins were chosen from.
+    homes: dict[str, str]
+    refused: RefusedIrqs
+
+
+class Pins(Resource[IrqItem, IrqLedger]):
+    kind = "irq"
     at_boot = True
 
     def converge(self) -> list[Outcome]:
@@ -59,11 +78,11 @@ class Pins(Resource):
             if address in now and now[address] != homes.get(address):
                 del self.pins[key]
         homes.update({address: home for address, home in now.items() if home or address in homes})
-        if self.ledger.get("refused", {}).get("boot_id") != self.host.boot_id():
-            self.ledger.pop("refused", None)
+        if "refused" in self.ledger and self.ledger["refused"]["boot_id"] != self.host.boot_id():
+            del self.ledger["refused"]
 
     def _is_managed(self, irq: Irq, affinity: str) -> bool:
-        if irq.key in self.ledger.get("refused", {}).get("keys", []):
+        if "refused" in self.ledger and irq.key in self.ledger["refused"]["keys"]:
             return True
         return affinity != str(self.pins.get(irq.key)) and is_managed(self.host, irq)
 
@@ -93,12 +112,12 @@ class Pins(Resource):
         """Pin the movable IRQs, and say which of them move. What the kernel refuses is assigned again."""
         now, full = dict(found), frozenset[int]()
         while True:
-            demands = [
-                Demand([irq.key for irq in source.irqs if irq.key in self.movable], [*home, *spare])
+            devices = [
+                DeviceIrqs([irq.key for irq in source.irqs if irq.key in self.movable], [*home, *spare])
                 for source in self.sources
                 for home, spare in [self.pools[source.address]]
             ]
-            pins = assign(demands, self.policy.ccxs, self.pins, full)
+            pins = assign(devices, self.policy.ccxs, self.pins, full)
             for key in self.movable - pins.keys():
                 self.pins.pop(key, None)
             self.pins.update(pins)
@@ -137,7 +156,7 @@ class Pins(Resource):
         if refusal.errno in (errno.EIO, errno.EPERM):
             self.managed.add(key)
             del self.originals[key]
-            refused: dict[str, Any] = self.ledger.setdefault("refused", {"boot_id": self.host.boot_id(), "keys": []})
+            refused = self.ledger.setdefault("refused", {"boot_id": self.host.boot_id(), "keys": []})
             refused["keys"].append(key)
         elif refusal.errno == errno.EBUSY:
             self.run.warnings.append(f"IRQ {key} is still on its way to another CPU; the timer will pin it")
@@ -178,6 +197,3 @@ class Pins(Resource):
 
 def _brief(lines: list[str]) -> str:
     return "; ".join(lines[:_SHOWN]) + (f"; and {len(lines) - _SHOWN} more" if len(lines) > _SHOWN else "")
-
-
-RESOURCE = Pins

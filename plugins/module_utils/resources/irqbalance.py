@@ -1,34 +1,46 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Our environment file for irqbalance: its own settings, with ours added. Its own file is never edited.
-
-Items: `name` (the path), and `by_l3` with `allowed`, the CPUs that it may use (empty for all), or `rules`, whose
-devices it must leave alone.
-"""
+"""Our environment file for irqbalance: its own settings, with ours added. Its own file is never edited."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 from .. import cpuset, systemd
-from ..change.run import Mode
 from ..errors import EpycError
 from ..irq import irqbalance
 from ..irq.inventory import read_sources
-from ..irq.policy import placing_rule
+from ..irq.policy import Rule, placing_rule
+from ..record.model import Item, Ledger, merged
 from ..state.power import CPU
-from .file import File
+from .file import Content, OneFile
+from .run import Mode
+
+if TYPE_CHECKING:
+    from typing_extensions import NotRequired
 
 _RESTART = ["systemctl", "try-restart", irqbalance.UNIT]
 # The kernel starts no program with a longer variable.
 _MAX_VARIABLE = 131000
 
 
-class Irqbalance(File):
+class IrqbalanceItem(Item):
+    """Its name is the path."""
+
+    kind: Literal["irqbalance"]
+    # Whether it groups by L3, and then the CPUs that it may use: empty for all.
+    by_l3: NotRequired[bool]
+    allowed: NotRequired[str]
+    # It must leave these rules' devices alone.
+    rules: NotRequired[list[Rule]]
+
+
+class Irqbalance(OneFile[IrqbalanceItem, Ledger]):
+    kind = "irqbalance"
     at_boot = True
     cause = "irqbalance's own settings or the IRQ numbers changed, or the file was edited"
 
-    def wanted(self) -> dict[str, Any]:
-        asked = {name: value for item in self.items for name, value in item.items()}
+    def wanted(self) -> dict[str, Content | None]:
+        asked = merged(self.items)
         theirs = irqbalance.read_environment(self.host)
         variables = {irqbalance.ARGS: self._arguments(asked, theirs)}
         if asked.get("by_l3"):
@@ -41,17 +53,18 @@ class Irqbalance(File):
         if self.run.mode is Mode.APPLY and systemd.is_active(self.host, irqbalance.UNIT):
             self.run.later(_RESTART)
 
-    def write_all(self, changes: dict[str, Any]) -> None:
+    def write_all(self, changes: dict[str, Content | None]) -> None:
         super().write_all(changes)
         # Before the pins are made, so that irqbalance knows every number that they will use.
         if self.run.mode is Mode.BOOT and systemd.is_active(self.host, irqbalance.UNIT):
             self.run.command(_RESTART)
 
     def stand_down(self) -> None:
-        self.items = [{"by_l3": any(item.get("by_l3") for item in self.items)}]
+        by_l3 = any(item.get("by_l3", False) for item in self.items)
+        self.items = [IrqbalanceItem(kind="irqbalance", name=self.name, by_l3=by_l3)]
         self.converge()
 
-    def _arguments(self, asked: dict[str, Any], theirs: dict[str, str]) -> str:
+    def _arguments(self, asked: IrqbalanceItem, theirs: dict[str, str]) -> str:
         words = [theirs.get(irqbalance.ARGS, "").strip(), "--deepestcache=3" if asked.get("by_l3") else ""]
         # By number, kept up to date: irqbalance takes only one policy script, and --banmod hits a whole driver.
         for source in read_sources(self.host) if asked.get("rules") else []:
@@ -80,6 +93,3 @@ class Irqbalance(File):
         # The mask wins where both are set, so beside the list it is emptied.
         variables = {irqbalance.BAN_MASK: "" if knows_list else cpuset.to_mask(banned)}
         return variables if knows_list is False else {irqbalance.BAN_LIST: cpuset.to_list(banned), **variables}
-
-
-RESOURCE = Irqbalance

@@ -1,20 +1,27 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Kernel attributes under /sys and /proc.
-
-Item: `name` (the path), `value`, `alternatives`, its paths in other kernel versions, and `missing`, the reason to give
-where the kernel has none of them.
-"""
+"""Kernel attributes under /sys and /proc."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Literal
 
-from ..change.resource import Cells
 from ..errors import NotApplicable
 from ..host import Host
+from ..record.model import Item, Ledger
+from .base import ItemT, LedgerT, ValueResource
 
 _CHOSEN = re.compile(r"\[(\S+)\]")
+
+
+class KnobItem(Item):
+    """Its name is the path."""
+
+    kind: Literal["knob"]
+    value: str
+    # Its paths in other kernel versions, and the reason to give where the kernel has none of them.
+    alternatives: list[str]
+    missing: str
 
 
 def read_attribute(host: Host, path: str) -> str | None:
@@ -29,28 +36,28 @@ def require_writable(host: Host, path: str) -> None:
         raise NotApplicable(f"{path} is mounted read-only, as in a container")
 
 
-class Attributes(Cells):
-    """Cells that are paths of kernel attributes."""
+class Attributes(ValueResource[ItemT, LedgerT, str]):
+    """Parts that are paths of kernel attributes."""
 
     at_boot = True
 
-    def read(self, cell: str) -> Any:
-        value = read_attribute(self.host, cell)
+    def read(self, part: str) -> str:
+        value = read_attribute(self.host, part)
         if value is None:
-            reason = self.items[-1].get("missing") if self.items else None
-            raise NotApplicable(reason or f"this kernel has no {cell}")
-        require_writable(self.host, cell)
+            raise NotApplicable(f"this kernel has no {part}")
+        require_writable(self.host, part)
         return value
 
-    def write(self, cell: str, value: Any) -> None:
-        self.host.poke(cell, value)
+    def write(self, part: str, value: str) -> None:
+        self.host.poke(part, value)
 
 
-class Knob(Attributes):
-    def wanted(self) -> dict[str, Any]:
+class Knob(Attributes[KnobItem, Ledger]):
+    kind = "knob"
+
+    def wanted(self) -> dict[str, str]:
         item = self.items[-1]
-        paths = [self.name, *item.get("alternatives", [])]
+        paths = [self.name, *item["alternatives"]]
+        if item["missing"] and all(self.host.value(path) is None for path in paths):
+            raise NotApplicable(item["missing"])
         return {next((path for path in paths if self.host.exists(path)), self.name): item["value"]}
-
-
-RESOURCE = Knob

@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A program from the distribution's packages. A host that cannot install it is tuned without it.
-
-Item: `name` (the program), and `packages`, the names for each of `apt-get`, `dnf`, `yum` and `zypper`.
-"""
+"""A program from the distribution's packages. A host that cannot install it is tuned without it."""
 
 from __future__ import annotations
 
 import re
+from typing import Literal
 
-from ..change.resource import CHANGED, OK, Outcome, Resource, Stage
 from ..errors import EpycError, NotApplicable
+from ..outcome import CHANGED, OK, Outcome
+from ..record.model import Item, Ledger
+from .base import Resource, Stage
 
 _INSTALL = {
     "apt-get": ["apt-get", "install", "-y", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=120"],
@@ -19,7 +19,25 @@ _INSTALL = {
 }
 
 
-class Package(Resource):
+class PackageItem(Item):
+    """Its name is the program's."""
+
+    kind: Literal["package"]
+    # The packages for each of `apt-get`, `dnf`, `yum` and `zypper`.
+    packages: dict[str, list[str]]
+
+
+class PackageLedger(Ledger, total=False):
+    # The packages that we asked for and were not there before, and all that came in with them.
+    installed: list[str]
+    dependencies: list[str]
+    # The boot in which installing failed, and why.
+    failed_in: str
+    failure: str
+
+
+class Package(Resource[PackageItem, PackageLedger]):
+    kind = "package"
     stage = Stage.PACKAGES
     affects_others = True
 
@@ -36,9 +54,7 @@ class Package(Resource):
         if manager is None:
             raise NotApplicable(f"{self.name} is not installed, and no known package manager is")
         command = [*_INSTALL[manager], *packages[manager]]
-        if not self.host.runs_commands:
-            self.host.skip(command)
-            raise NotApplicable("packages are not installed on a sysroot")
+        self.host.require_commands(command, "packages are not installed on a sysroot")
         # One attempt for each boot, so that a host without repositories settles.
         if self.ledger.get("failed_in") == self.host.boot_id():
             raise NotApplicable(self.ledger["failure"])
@@ -63,7 +79,7 @@ class Package(Resource):
                 raise EpycError(f"{' '.join(names)} does not provide it")
         except EpycError as error:
             failure = f"{self.name} could not be installed: {error}"
-            self.ledger.update(failed_in=self.host.boot_id(), failure=failure)
+            self.ledger.update({"failed_in": self.host.boot_id(), "failure": failure})
             self.run.warnings.append(failure)
             raise NotApplicable(failure) from None
 
@@ -99,6 +115,3 @@ class Package(Resource):
         """What apt installed as a dependency and would now remove. It is not asked of other package managers."""
         done = self.host.query(["apt-get", "--simulate", "autoremove"])
         return set(re.findall(r"^Remv ([^\s:]+)", done.out, re.MULTILINE)) if done else set()
-
-
-RESOURCE = Package

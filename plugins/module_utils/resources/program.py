@@ -1,8 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The zipapp that our units run: this very code, packed from where it was imported.
-
-Item: `name` (the path).
-"""
+"""The zipapp that our units run: this very code, packed from where it was imported."""
 
 from __future__ import annotations
 
@@ -11,24 +8,30 @@ import posixpath
 import re
 import zipfile
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 from .. import errors
-from .file import File
-
-if TYPE_CHECKING:
-    # Named here so that Ansible ships it.
-    from .. import cli as cli
+from ..record.model import Item, Ledger
+from .file import Content, OneFile
 
 _ENTRY = "cli"
 _IMPORT = re.compile(r"^ *from (\.+)([\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 _MAIN = f"import sys\n\nfrom epyc.{_ENTRY} import main\n\nsys.exit(main(sys.argv[1:]))\n"
 
 
-class Program(File):
+class ProgramItem(Item):
+    """Its name is the path."""
+
+    kind: Literal["program"]
+
+
+class Program(OneFile[ProgramItem, Ledger]):
+    kind = "program"
+    # It reads the record, so it must be of the release that last wrote that.
+    in_every_run = True
     cause = "another release of ccx.epyc installed it, or it was removed"
 
-    def wanted(self) -> dict[str, Any]:
+    def wanted(self) -> dict[str, Content | None]:
         return {self.name: {"content": build().decode("utf-8", "surrogateescape"), "mode": 0o644}}
 
 
@@ -74,6 +77,3 @@ def _source(name: str) -> bytes | None:
     except OSError:
         return None
     return source
-
-
-RESOURCE = Program

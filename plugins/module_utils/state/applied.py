@@ -3,11 +3,10 @@
 
 from __future__ import annotations
 
-from ..change.layout import fingerprint
-from ..change.record import Record
 from ..host import Host
-from ..resources import hugepages
-from . import boot
+from ..record.layout import fingerprint
+from ..record.store import Record
+from . import boot, pools
 from .model import Applied, RecordSummary
 
 
@@ -27,5 +26,5 @@ def read_summary(host: Host) -> RecordSummary:
     }
     for ledger in record.ledgers.values():
         applied.setdefault(ledger["role"], {})
-    pending = {**boot.pending(host, record), **hugepages.pending(host, record)}
+    pending = {**boot.pending(host, record), **pools.pending(host, record)}
     return RecordSummary(applied=applied, pending=pending, trial=boot.trial(host, record))

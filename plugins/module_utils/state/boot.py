@@ -4,50 +4,48 @@
 from __future__ import annotations
 
 from ..boot import pending as rules
-from ..boot import xen
-from ..boot.trial import state as trial_state
-from ..change.record import Item, Record, key_of
+from ..boot import stored, trial_states
+from ..boot.stored import LINUX, XEN, CmdlineItem, NextBoot
 from ..host import Host
+from ..record.store import Record
 from .model import Trial
-
-_KEY = "cmdline:linux"
 
 
 def pending(host: Host, record: Record) -> dict[str, str]:
-    """Why each label needs a reboot."""
+    """Why each argument, by its name, needs a reboot."""
     return {**of_xen(host, record), **_of_linux(host, record)}
 
 
-def _written(record: Record, key: str) -> list[Item]:
-    """Arguments that no loader holds, as on a network-booted host, need no reboot."""
-    subjects = [subject for role in record.wanted.values() for subject in role.values()]
-    is_written = record.ledgers.get(key, {}).get("loaders")
-    return [item for subject in subjects for item in subject["items"] if is_written and key_of(item) == key]
-
-
 def of_xen(host: Host, record: Record) -> dict[str, str]:
-    items, departures = _written(record, f"cmdline:{xen.NAME}"), rules.read_departures(host, xen.NAME)
-    return rules.waiting(host, xen.running_line(host), rules.edit_of(items), departures) if items or departures else {}
-
-
-def _of_linux(host: Host, record: Record) -> dict[str, str]:
-    items, departures = _written(record, _KEY), rules.read_departures(host, "linux")
-    trials = _trials(record)
-    phase = trial_state.phase(host, trials)
-    if phase == "failed":
-        items = trials["good"]
-    elif phase:
-        items, departures = trials["held"], {**departures, **trials["way_ahead"]}
-    if not items and not departures:
-        return {}
-    return rules.waiting(host, rules.running_line(host), rules.edit_of(items), departures)
+    return _waiting(host, XEN, _written(record, XEN), rules.read_next_boot(host, XEN))
 
 
 def trial(host: Host, record: Record) -> Trial | None:
     trials = _trials(record)
-    phase = trial_state.phase(host, trials)
-    return Trial(phase=phase, detail=trial_state.describe(host, trials)) if phase else None
+    phase = trial_states.phase(host, trials)
+    return Trial(phase=phase, detail=trial_states.describe(host, trials)) if phase else None
 
 
-def _trials(record: Record) -> trial_state.Trials:
-    return trial_state.trials_of(dict(record.ledgers.get(_KEY, {})))
+def _of_linux(host: Host, record: Record) -> dict[str, str]:
+    items, next_boot, trials = _written(record, LINUX), rules.read_next_boot(host, LINUX), _trials(record)
+    phase = trial_states.phase(host, trials)
+    if phase == "failed":
+        items = trials["good"]
+    elif phase:
+        items, next_boot = trials["held"], {**next_boot, **trials["held_args"]}
+    return _waiting(host, LINUX, items, next_boot)
+
+
+def _written(record: Record, name: str) -> list[CmdlineItem]:
+    """Arguments that no loader holds, as on a network-booted host, need no reboot."""
+    return stored.items_in(record, name) if stored.ledger_in(record, name).get("loaders") else []
+
+
+def _waiting(host: Host, name: str, items: list[CmdlineItem], next_boot: NextBoot) -> dict[str, str]:
+    if not items and not next_boot:
+        return {}
+    return rules.waiting(host, rules.running_line(host, name), rules.edit_of(items), next_boot)
+
+
+def _trials(record: Record) -> stored.Trials:
+    return stored.ledger_in(record, LINUX).get("trial") or stored.no_trials()

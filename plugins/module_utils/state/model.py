@@ -30,7 +30,7 @@ class Power(TypedDict):
     idle_states: list[str]
 
 
-class Guest(TypedDict):
+class RunningGuest(TypedDict):
     """A running QEMU process or Xen domain."""
 
     name: str
@@ -44,7 +44,7 @@ class Work(TypedDict):
 
     # The container runtimes, schedulers, hypervisors and cluster daemons that are installed or running.
     present: list[str]
-    guests: list[Guest]
+    guests: list[RunningGuest]
     jobs: int  # running Slurm jobs
     pods: int
     beneath_slices: list[str]  # running guests and Podman containers in system.slice or user.slice

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import cgroups, cpuset
 from ..host import Host
-from .model import Guest
+from .model import RunningGuest
 
 _PROGRAM = re.compile(r"qemu-system-.+|qemu-kvm|kvm")
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)([BKMGT]?)", re.IGNORECASE)
@@ -19,7 +19,7 @@ _DEFAULT_MEMORY = "128M"
 Options = dict[str, Any]
 
 
-def read_guest(host: Host, pid: str, argv: list[str]) -> Guest | None:
+def read_guest(host: Host, pid: str, argv: list[str]) -> RunningGuest | None:
     """None for another program, for libvirt's probes, and for the device model of a Xen domain."""
     if not argv or not _PROGRAM.fullmatch(posixpath.basename(argv[0])) or "-xen-domid" in argv:
         return None
@@ -33,7 +33,7 @@ def read_guest(host: Host, pid: str, argv: list[str]) -> Guest | None:
         _kb(_merged(argv, "size", "-m").get("size", _DEFAULT_MEMORY), "M"),
         sum(_kb(backend.get("size"), "B") for backend in backends),
     )
-    return Guest(
+    return RunningGuest(
         name=str(_merged(argv, "guest", "-name").get("guest") or f"pid {pid}"),
         memory_mb=size_kb >> 10,
         hugepage_kb=max((_hugepage_kb(host, backend) for backend in backends), default=0) or None,

@@ -6,8 +6,8 @@ from __future__ import annotations
 import re
 
 from .. import mounts
-from ..change.record import FOLDER
 from ..host import Host
+from ..record.store import FOLDER
 from .model import System
 from .power import CPU
 

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .. import cpuset, systemd
-from ..change.leftovers import is_ours
 from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
+from ..record.own_files import is_ours
 from . import kubelet
-from .model import Guest, Work
+from .model import RunningGuest, Work
 from .qemu import read_guest, vcpu_affinity
 
 
@@ -75,7 +75,7 @@ def pinned_guest_cpus(host: Host) -> dict[str, CpuSet]:
     return {guest["name"]: vcpu_affinity(host, pid)[1] for pid, guest in guests.items() if guest["pinned"]}
 
 
-def _guests(host: Host, running: dict[str, list[str]]) -> dict[str, Guest]:
+def _guests(host: Host, running: dict[str, list[str]]) -> dict[str, RunningGuest]:
     emulators = [pid for name, pids in running.items() if name.startswith(("qemu", "kvm")) for pid in pids]
     return {pid: guest for pid in emulators if (guest := read_guest(host, pid, _argv(host, pid)))}
 
@@ -125,8 +125,8 @@ def _pinned_services(host: Host) -> dict[str, str]:
     return pinned
 
 
-def _xen_domains(host: Host) -> list[Guest]:
+def _xen_domains(host: Host) -> list[RunningGuest]:
     """They take none of dom0's memory, and none of its tuning reaches them."""
     listed = host.query(["xl", "list"], 20) if "control_d" in (host.value("/proc/xen/capabilities") or "") else None
     names = re.findall(r"^(.+?) +[1-9]\d* +\d+ +\d+ +[rbpscd-]{6} ", listed.out if listed else "", re.MULTILINE)
-    return [Guest(name=name, memory_mb=0, hugepage_kb=None, pinned=True) for name in names]
+    return [RunningGuest(name=name, memory_mb=0, hugepage_kb=None, pinned=True) for name in names]

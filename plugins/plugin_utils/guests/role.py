@@ -5,9 +5,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils.change.record import Item
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
+from ...module_utils.record.model import Item
+from ...module_utils.resources.dom0 import Dom0Item
+from ...module_utils.resources.domain import DomainItem
+from ...module_utils.resources.file import FileItem
 from ...module_utils.virt import document, libvirt
 from ..planning import items
 from ..planning.planner import Planner, RolePlan, Subject, decision
@@ -75,16 +78,19 @@ def _dom0(planner: Planner) -> Subject | Keyword | None:
     if not planner.facts["state"]["virt"]["xen_answers"]:
         planner.note("Xen numbers CPUs its own way: run again in dom0 to pin it and to write the guests' settings.")
         return Keyword.UNMANAGED
-    pins = {"kind": "dom0", "name": "vcpus", "cpus": to_list(control.cpus)}
+    pins = Dom0Item(kind="dom0", name="vcpus", cpus=to_list(control.cpus))
     return Subject([pins, *items.boot_unit(planner, "guests")] if control.cpus else [], per_layout=True)
 
 
 def _for_xen(planner: Planner, guests: list[Guest]) -> list[Item]:
     if not planner.facts["state"]["virt"]["xen"]:
-        return [{"kind": "inapplicable", "name": guest.name, "reason": "Xen is not running yet"} for guest in guests]
+        return [items.inapplicable(guest.name, "Xen is not running yet") for guest in guests]
     if guests and xen.dom0(planner) is None:
         planner.note("Set epyc_xen, or dom0 runs on the guests' cores and must balloon to give them memory.")
-    return [{"kind": "file", "name": f"{_XEN_FOLDER}/{g.name}.cfg", "content": xen.xl_config(g)} for g in guests]
+    return [
+        FileItem(kind="file", name=f"{_XEN_FOLDER}/{guest.name}.cfg", content=xen.xl_config(guest), mode=0o644, then=[])
+        for guest in guests
+    ]
 
 
 def _for_libvirt(planner: Planner, guests: list[Guest]) -> list[Item]:
@@ -98,13 +104,13 @@ def _for_libvirt(planner: Planner, guests: list[Guest]) -> list[Item]:
     for guest in guests:
         _require(guest, lacks.get(guest.name, []))
     return [
-        {
-            "kind": "domain",
-            "name": guest.name,
-            "tuning": tuning_of(guest),
-            "base": document.show(bases[guest.name]) if guest.name in bases else None,
-            "waits": sev.reason_to_wait(planner, guest.encryption.level) if guest.encryption else "",
-        }
+        DomainItem(
+            kind="domain",
+            name=guest.name,
+            tuning=tuning_of(guest),
+            base=document.show(bases[guest.name]) if guest.name in bases else None,
+            waits=sev.reason_to_wait(planner, guest.encryption.level) if guest.encryption else "",
+        )
         for guest in guests
     ]
 

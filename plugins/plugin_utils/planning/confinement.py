@@ -6,12 +6,13 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.cgroups import HOST_SLICES, WORKLOAD_SLICE
-from ...module_utils.change.record import Item
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
-from ...module_utils.resources.confinement import AFFINITY, CPUSET
+from ...module_utils.record.model import Item
+from ...module_utils.resources.confinement import AFFINITY, CPUSET, ConfinementItem
 from ..settings.setting import Keyword
 from ..workloads.services import plan_services
+from . import items
 from .housekeeping import crowding_risk
 from .planner import Planner, Subject
 from .reserved import reservation
@@ -64,7 +65,7 @@ def plan_confinement(planner: Planner, boot_unit: list[Item]) -> Subject | Keywo
     mode, reason = _mode(planner, earlier.get("mode"))
     if mode == "slices" and not has_cpusets(planner):
         planner.note(f"Services are not confined: {_NO_CPUSET}.")
-        return Subject([{"kind": "inapplicable", "name": "epyc_confine", "reason": _NO_CPUSET}])
+        return Subject([items.inapplicable("epyc_confine", _NO_CPUSET)])
     planner.decide("confine", mode, reason)
     if mode == "none":
         return Keyword.ABSENT
@@ -136,11 +137,6 @@ def _services(planner: Planner, listed: Any) -> Item:
 
 
 def _item(name: str, units: list[str], cpus: CpuSet, directive: str, optional: bool = False) -> Item:
-    return {
-        "kind": "confinement",
-        "name": name,
-        "units": units,
-        "cpus": to_list(cpus),
-        "directive": directive,
-        "optional": optional,
-    }
+    return ConfinementItem(
+        kind="confinement", name=name, units=units, cpus=to_list(cpus), directive=directive, optional=optional
+    )

@@ -3,10 +3,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ...module_utils.change.record import Item
 from ...module_utils.errors import EpycError
+from ...module_utils.record.model import Item
+from ...module_utils.resources.cpufreq import CpufreqItem
+from ...module_utils.resources.idle import IdleItem
 from ..settings.kinds import nearest
 from ..settings.setting import Keyword
 from . import items, kernel_support
@@ -27,10 +27,14 @@ _DRIVER_OF_MODE = {
 
 
 def plan_cpupower(planner: Planner) -> RolePlan:
+    def frequency(item: CpufreqItem) -> Subject:
+        return Subject([item, *_support(planner)], memo=item.get("epp"))
+
+    item = _policies(planner)
     return {
-        "governor": planner.subject("governor", lambda name: _frequency(planner, governor=_governor(planner, name))),
-        "epp": planner.subject("epp", lambda name: _frequency(planner, epp=_epp(planner, name))),
-        "boost": planner.subject("boost", lambda on: _frequency(planner, boost=on)),
+        "governor": planner.subject("governor", lambda name: frequency({**item, "governor": _governor(planner, name)})),
+        "epp": planner.subject("epp", lambda name: frequency({**item, "epp": _epp(planner, name)})),
+        "boost": planner.subject("boost", lambda on: frequency({**item, "boost": on})),
         "idle_states_disabled": planner.subject("idle_states_disabled", lambda names: _idle(planner, names)),
     }
 
@@ -98,17 +102,15 @@ def _refuse_epp_under_performance(planner: Planner, epp: str | None, source: str
         )
 
 
-def _frequency(planner: Planner, **asked: Any) -> Subject:
+def _policies(planner: Planner) -> CpufreqItem:
     cause = "this is a guest" if planner.facts["virtual"] else "the BIOS controls power itself, or this is a guest"
-    item = {
-        "kind": "cpufreq",
-        "name": "policies",
-        "expected": planner.facts["state"]["power"]["driver"] is not None,
-        "missing": f"there is no cpufreq driver: {cause}",
-        "next_driver": _next_driver(planner),
-        **asked,
-    }
-    return Subject([item, *_support(planner)], memo=asked.get("epp"))
+    return CpufreqItem(
+        kind="cpufreq",
+        name="policies",
+        expected=planner.facts["state"]["power"]["driver"] is not None,
+        missing=f"there is no cpufreq driver: {cause}",
+        next_driver=_next_driver(planner),
+    )
 
 
 def _idle(planner: Planner, given: list[str]) -> Subject:
@@ -120,7 +122,7 @@ def _idle(planner: Planner, given: list[str]) -> Subject:
             f"epyc_idle_states_disabled has {unknown[0]!r}, but this host's states are {', '.join(present)}{hint}"
         )
     names = dict.fromkeys(known.get(name.upper(), name) for name in given)
-    return Subject([*({"kind": "idle", "name": name} for name in names), *(_support(planner) if names else [])])
+    return Subject([*(IdleItem(kind="idle", name=name) for name in names), *(_support(planner) if names else [])])
 
 
 def _support(planner: Planner) -> list[Item]:

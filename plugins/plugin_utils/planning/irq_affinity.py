@@ -3,15 +3,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ...module_utils.change.record import FOLDER, Item
-from ...module_utils.change.run import DAEMON_RELOAD
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.irq import irqbalance
-from ...module_utils.irq.policy import Rule
-from ...module_utils.systemd import UNIT_DIR
+from ...module_utils.irq.policy import CcxCores, Rule
+from ...module_utils.record.model import Item
+from ...module_utils.record.store import FOLDER
+from ...module_utils.resources.irq import IrqItem
+from ...module_utils.resources.irqbalance import IrqbalanceItem
+from ...module_utils.resources.steering import SteeringItem
+from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
 from . import items
 from .housekeeping import crowding_risk, housekeeping_cpus, kubelet_obstacle
 from .planner import Planner, RolePlan, Subject
@@ -21,6 +22,7 @@ _ROLE = "irq_affinity"
 _TIMER = "epyc-irq-affinity.timer"
 _CHECK = "epyc-irq-check.service"
 _CHECK_SCRIPT = f"{FOLDER}/irq-check.sh"
+_ENVIRONMENT = irqbalance.OUR_ENVIRONMENT
 _PACKAGES = {manager: ["irqbalance"] for manager in ("apt-get", "dnf", "yum", "zypper")}
 
 
@@ -33,7 +35,7 @@ def plan_irq_affinity(planner: Planner) -> RolePlan:
 
 def _mode(planner: Planner, mode: str) -> Subject:
     if len(planner.layout.cpus) < 2:
-        return Subject([{"kind": "inapplicable", "name": "irq_mode", "reason": "there is only one CPU"}])
+        return Subject([items.inapplicable("irq_mode", "there is only one CPU")])
     if mode == "irqbalance":
         return _balanced(planner)
     explicit, source = planner.settings.is_explicit("irq_mode"), planner.settings.source("irq_mode")
@@ -45,9 +47,9 @@ def _mode(planner: Planner, mode: str) -> Subject:
     else:
         planner.decide("irq_mode", mode, f"{source}: each IRQ on one of the nearest reserved CPUs")
     reserved = _reserved(planner, "epyc_irq_mode") if mode == "reserved" else ""
-    pins = {"kind": "irq", "name": "pins", "mode": mode, "reserved": reserved, **_geometry(planner)}
-    masked = {**items.unit(irqbalance.UNIT, "masked"), "in_advance": True}
-    return Subject([masked, pins, *_repinning(planner)], per_layout=True)
+    ccxs, distances = _ccxs(planner), _distances(planner)
+    pins = IrqItem(kind="irq", name="pins", mode=mode, reserved=reserved, ccxs=ccxs, distances=distances)
+    return Subject([items.masked_unit(irqbalance.UNIT), pins, *_repinning(planner)], per_layout=True)
 
 
 def _obstacle(planner: Planner) -> str:
@@ -62,13 +64,12 @@ def _balanced(planner: Planner) -> Subject:
     allowed = to_list(reservation(planner).reserved if explicit else housekeeping_cpus(planner))
     how = f"grouped by L3, on the reserved CPUs {allowed}" if allowed else "grouped by L3"
     planner.decide("irq_mode", "irqbalance", f"{planner.settings.source('irq_mode')}: {how}")
-    state = "enabled" if planner.facts["state"]["irqbalance_oneshot"] else "running"
     return Subject(
         [
             *items.package(planner, "irqbalance", _PACKAGES),
             *items.boot_unit(planner, _ROLE),
-            *_irqbalance_settings(by_l3=True, allowed=allowed),
-            items.unit(irqbalance.UNIT, state),
+            *_with_drop_in(IrqbalanceItem(kind="irqbalance", name=_ENVIRONMENT, by_l3=True, allowed=allowed)),
+            items.unit(irqbalance.UNIT, "enabled" if planner.facts["state"]["irqbalance_oneshot"] else "running"),
         ],
         per_layout=bool(allowed),
     )
@@ -80,10 +81,14 @@ def _rules(planner: Planner, given: list[Rule]) -> Subject:
     planner.decide("irq_rules", shown or "none", planner.settings.source("irq_rules"))
     if not rules:
         return Subject([])
-    policy = {"rules": rules, **_geometry(planner)}
-    planned = [{"kind": "irq", "name": "pins", **policy}, *_repinning(planner), *_irqbalance_settings(rules=rules)]
+    ccxs, distances = _ccxs(planner), _distances(planner)
+    planned: list[Item] = [
+        IrqItem(kind="irq", name="pins", rules=rules, ccxs=ccxs, distances=distances),
+        *_repinning(planner),
+        *_with_drop_in(IrqbalanceItem(kind="irqbalance", name=_ENVIRONMENT, rules=rules)),
+    ]
     if any(rule.keys() & {"xps", "rps"} for rule in rules):
-        planned.append({"kind": "steering", "name": "queues", **policy})
+        planned.append(SteeringItem(kind="steering", name="queues", rules=rules, ccxs=ccxs, distances=distances))
     return Subject(planned, per_layout=True)
 
 
@@ -110,22 +115,22 @@ def _reserved(planner: Planner, place: str) -> str:
     return to_list(reservation(planner).reserved)
 
 
-def _geometry(planner: Planner) -> dict[str, Any]:
+def _ccxs(planner: Planner) -> list[CcxCores]:
+    ccxs = planner.layout.ccxs
+    return [{"node": ccx.node, "cores": " ".join(to_list(core.threads) for core in ccx.cores)} for ccx in ccxs]
+
+
+def _distances(planner: Planner) -> dict[str, dict[str, int]]:
     layout = planner.layout
-    return {
-        "ccxs": [
-            {"node": ccx.node, "cores": " ".join(to_list(core.threads) for core in ccx.cores)} for ccx in layout.ccxs
-        ],
-        "distances": {
-            str(node): {str(other): layout.distance(node, other) for other in layout.nodes} for node in layout.nodes
-        },
-    }
+    return {str(node): {str(other): layout.distance(node, other) for other in layout.nodes} for node in layout.nodes}
 
 
-def _irqbalance_settings(**asked: Any) -> list[Item]:
-    path, environment = f"{UNIT_DIR}/{irqbalance.UNIT}.d/zz-epyc.conf", irqbalance.OUR_ENVIRONMENT
-    drop_in = items.file(path, f"{_ROLE}/irqbalance.conf.j2", then=[DAEMON_RELOAD], environment=environment)
-    return [drop_in, {"kind": "irqbalance", "name": environment, **asked}]
+def _with_drop_in(environment: IrqbalanceItem) -> list[Item]:
+    path = f"{UNIT_DIR}/{irqbalance.UNIT}.d/zz-epyc.conf"
+    return [
+        items.file(path, f"{_ROLE}/irqbalance.conf.j2", then=[DAEMON_RELOAD], environment=_ENVIRONMENT),
+        environment,
+    ]
 
 
 def _repinning(planner: Planner) -> list[Item]:
@@ -137,6 +142,7 @@ def _repinning(planner: Planner) -> list[Item]:
         items.file(
             f"{UNIT_DIR}/{_CHECK}", f"{_ROLE}/{_CHECK}.j2", then=[DAEMON_RELOAD], script=_CHECK_SCRIPT, cpus=cpus
         ),
+        *items.not_in_initramfs(planner),
         items.file("/etc/udev/rules.d/99-epyc-irq-affinity.rules", f"{_ROLE}/udev.rules.j2"),
         items.file(f"{UNIT_DIR}/{_TIMER}", f"{_ROLE}/{_TIMER}.j2", then=[DAEMON_RELOAD], unit=_CHECK),
         items.unit(_TIMER, "running", wanted_by="timers.target"),

@@ -1,42 +1,46 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The role `kernel_cmdline`.
-
-Each argument is an item `{kind: cmdline, name: linux, arg, rank}`, or `{…, absent}` for one to take away.
-The host sorts all recorded arguments by rank, keeping the order within one.
-"""
+"""The role `kernel_cmdline`."""
 
 from __future__ import annotations
 
+from typing import cast
+
 from ...module_utils import sizes
+from ...module_utils.boot import stored
 from ...module_utils.boot.line import MAX_BYTES, label
-from ...module_utils.change.record import Item
+from ...module_utils.boot.pending import edit_of
+from ...module_utils.boot.stored import LINUX, XEN, CmdlineItem
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
+from ...module_utils.record.model import Item, key_of
 from ..guests import sev, xen
 from ..settings.setting import Keyword
-from . import free_args, kernel_support
+from . import free_args, items, kernel_support
 from .capacity import Pool, memo_of
 from .housekeeping import housekeeping_cpus
 from .hugepages import Pools, hugepage_pools, pools_for_role, require_room
 from .planner import Planner, RolePlan, Subject, decision
 from .reserved import reservation
 
-_ORDER = (
-    "thp",
-    "numa_balancing",
-    "hugepages",
-    "mitigations",
-    "max_cstate",
-    "amd_pstate",
-    "isolation",
-    "reserved",
-    "sev",
-)
+# Each setting's place on the line. The host sorts all that it has recorded by this, keeping the order within one rank.
+_RANKS = {
+    "xen": 0,
+    "thp": 0,
+    "numa_balancing": 1,
+    "hugepages": 2,
+    "mitigations": 3,
+    "max_cstate": 4,
+    "amd_pstate": 5,
+    "isolation": 6,
+    "reserved": 7,
+    "sev": 8,
+}
+# Those of `epyc_kernel_args` follow, in the order given.
 _FREE_RANK = 100
 
 
-def arguments(args: list[str], rank: int, name: str = "linux") -> list[Item]:
-    return [{"kind": "cmdline", "name": name, "arg": arg, "rank": rank} for arg in args]
+def arguments(args: list[str], rank: int, name: str = LINUX, per_layout: bool = False) -> list[Item]:
+    return [CmdlineItem(kind="cmdline", name=name, arg=arg, rank=rank, per_layout=per_layout) for arg in args]
 
 
 @decision
@@ -82,17 +86,16 @@ def _boot_loader(planner: Planner, plan: RolePlan) -> Subject | Keyword | None:
         recorded or any(isinstance(subject, Subject) and subject.items for subject in plan.values())
     ):
         return Keyword.ABSENT
-    return Subject([{"kind": "cmdline", "name": "linux", "loader": chosen}])
+    return Subject([CmdlineItem(kind="cmdline", name=LINUX, loader=chosen)])
 
 
 def _args_of(plan: RolePlan) -> list[str]:
     found = [item for subject in plan.values() if isinstance(subject, Subject) for item in subject.items]
-    ours = [item for item in found if (item["kind"], item["name"]) == ("cmdline", "linux") and "arg" in item]
-    return [item["arg"] for item in sorted(ours, key=lambda item: item["rank"])]
+    return list(edit_of([cast(CmdlineItem, item) for item in found if key_of(item) == stored.key(LINUX)]).add)
 
 
 def _subject(name: str, args: list[str], per_layout: bool = False, memo: object = None) -> Subject:
-    return Subject(arguments(args, _ORDER.index(name)), per_layout, memo)
+    return Subject(arguments(args, _RANKS[name], per_layout=per_layout), per_layout, memo)
 
 
 def _hugepages(planner: Planner) -> Subject | Keyword | None:
@@ -120,7 +123,7 @@ def _boot_count(planner: Planner, pool: Pool) -> str:
 def _amd_pstate(planner: Planner, mode: str) -> Subject:
     if reason := kernel_support.amd_pstate_obstacle(planner, mode):
         planner.decide("amd_pstate", "not_applicable", reason)
-        return Subject([{"kind": "inapplicable", "name": "amd_pstate", "reason": reason}])
+        return Subject([items.inapplicable("amd_pstate", reason)])
     if kernel_support.is_too_old_for(planner, mode):
         planner.note(f"On this kernel amd_pstate={mode} needs a backport; verify tells whether it took effect.")
     return _subject("amd_pstate", [f"amd_pstate={mode}"])
@@ -142,8 +145,8 @@ def _isolation(planner: Planner, given: str | list[str]) -> Subject:
     flags = [flag for flag in ("domain", "managed_irq") if flag in kinds]
     args = [f"{key}={workload}" for key in ("nohz_full", "rcu_nocbs") if key in kinds]
     args += [f"isolcpus={','.join(flags)},{workload}"] if flags else []
-    skipped = [{"kind": "inapplicable", "name": kind, "reason": reason} for kind, reason in lacking.items()]
-    return Subject([*_subject("isolation", args).items, *skipped], per_layout=bool(args))
+    skipped = [items.inapplicable(kind, reason) for kind, reason in lacking.items()]
+    return Subject([*_subject("isolation", args, per_layout=True).items, *skipped], per_layout=bool(args))
 
 
 def _default_irq_affinity(planner: Planner) -> Subject | Keyword | None:
@@ -160,7 +163,7 @@ def _sev(planner: Planner) -> Subject | Keyword | None:
         return level
     if reason := sev.hardware_obstacle(planner):
         planner.decide("sev", "not_applicable", reason)
-        return Subject([{"kind": "inapplicable", "name": "sev", "reason": reason}])
+        return Subject([items.inapplicable("sev", reason)])
     return _subject("sev", sev.host_arguments(level))
 
 
@@ -168,7 +171,7 @@ def _xen(planner: Planner) -> Subject | Keyword | None:
     if (dom0 := xen.dom0(planner)) is None:
         keyword: Keyword | None = planner.settings["xen"]
         return keyword
-    return Subject(arguments(dom0.args, 0, name="xen"), memo={"memory_kb": dom0.memory_kb})
+    return Subject(arguments(dom0.args, _RANKS["xen"], name=XEN), memo={"memory_kb": dom0.memory_kb})
 
 
 def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
@@ -185,7 +188,7 @@ def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
     for position, arg in enumerate(added):
         subjects.setdefault(f"kernel_args:{label(arg)}", []).extend(arguments([arg], _FREE_RANK + position))
     for arg in removed:
-        subjects[f"kernel_args_absent:{arg}"] = [{"kind": "cmdline", "name": "linux", "absent": arg}]
+        subjects[f"kernel_args_absent:{arg}"] = [CmdlineItem(kind="cmdline", name=LINUX, absent=arg)]
     # This call's word stands over what an earlier play said of the same argument.
     for setting, opposite in (("kernel_args", removed), ("kernel_args_absent", added)):
         families = {label(arg) for arg in opposite}

@@ -6,7 +6,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...module_utils.state.system import DRACUT_MODULES
+from ...module_utils.record.model import Item
+from ...module_utils.state.pools import PoolItem
 from ..settings.setting import Keyword
 from . import items
 from .capacity import as_data, memo_of
@@ -59,20 +60,18 @@ def _sysfs(planner: Planner, name: str, values: Mapping[str, object]) -> Subject
     persistent = items.file(
         f"/etc/tmpfiles.d/00-epyc-{name.replace('_', '-')}.conf", "memory/tmpfiles.conf.j2", knobs=values
     )
-    return Subject([*(items.knob(path, value) for path, value in values.items()), *_dracut(planner), persistent])
+    return Subject(
+        [*(items.knob(path, value) for path, value in values.items()), *items.not_in_initramfs(planner), persistent]
+    )
 
 
 def _sysctl(planner: Planner, name: str, key: str, value: int) -> Subject:
     # In sysctl.d the last file wins, and /etc/sysctl.conf comes as 99-sysctl.conf.
     path = f"/etc/sysctl.d/zz-epyc-{name.replace('_', '-')}.conf"
     persistent = items.file(path, "memory/sysctl.conf.j2", key=key, value=value)
-    return Subject([items.knob(f"/proc/sys/{key.replace('.', '/')}", value), *_dracut(planner), persistent])
-
-
-def _dracut(planner: Planner) -> list[dict[str, Any]]:
-    """dracut would copy our files into the initramfs, from where they would act again after a revert."""
-    module = items.file(f"{DRACUT_MODULES}/99epyc/module-setup.sh", "memory/dracut-module.sh.j2", mode=0o755)
-    return [module] if planner.facts["state"]["system"]["dracut"] else []
+    return Subject(
+        [items.knob(f"/proc/sys/{key.replace('.', '/')}", value), *items.not_in_initramfs(planner), persistent]
+    )
 
 
 def _hugepages(planner: Planner) -> Subject | Keyword | None:
@@ -82,9 +81,9 @@ def _hugepages(planner: Planner) -> Subject | Keyword | None:
     pools = pools_for_role(planner, planned, "memory")
     # The largest pages first, while memory is least fragmented.
     ordered = sorted(as_data(pools), key=lambda pool: -pool["size_kb"])
-    live = [{"kind": "hugepages", "name": str(pool["size_kb"]), "nodes": pool["nodes"]} for pool in ordered]
+    live = [PoolItem(kind="hugepages", name=str(pool["size_kb"]), nodes=pool["nodes"]) for pool in ordered]
     return Subject([*live, *_boot_unit(planner)], per_layout=True, memo=memo_of(pools)) if live else Keyword.ABSENT
 
 
-def _boot_unit(planner: Planner) -> list[dict[str, Any]]:
+def _boot_unit(planner: Planner) -> list[Item]:
     return items.boot_unit(planner, "memory", wanted_by="sysinit.target")

@@ -10,14 +10,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from ...module_utils.change.record import Item
-from ...module_utils.change.resource import DRIFT
-from ...module_utils.change.run import DAEMON_RELOAD
+from ...module_utils.outcome import DRIFT, NOT_APPLIED, OutcomeData
+from ...module_utils.record.model import Item
+from ...module_utils.resources.tuned import TunedItem
 from ...module_utils.state.model import Neighbours, Tuned
 from ...module_utils.state.neighbours import POST_LOADED, UNITS
-from ...module_utils.systemd import UNIT_DIR
+from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
 from ..settings.setting import Keyword
 from . import items
 from .planner import Planner, RolePlan, Subject
@@ -96,10 +95,10 @@ def beside_neighbours(planner: Planner, role: str, plan: RolePlan) -> RolePlan:
     return {**plan, **disabled, "neighbours": Subject([*_reapply_unit(planner), *hooks] if hooks else [])}
 
 
-def blame(outcomes: Iterable[dict[str, Any]], neighbours: Neighbours) -> None:
+def blame(outcomes: Iterable[OutcomeData], neighbours: Neighbours) -> None:
     """Add to each drifted live value the active neighbours that may have written it."""
     for outcome in outcomes:
-        is_unapplied = outcome["detail"].endswith("run site")
+        is_unapplied = outcome["code"] == NOT_APPLIED
         if outcome["status"] != DRIFT or outcome["kind"] not in _LIVE_KINDS or is_unapplied:
             continue
         for name in neighbours["active"]:
@@ -124,8 +123,7 @@ def _takeover(planner: Planner) -> Subject | Keyword | None:
 
 def _mask(name: str) -> Item:
     # Merely disabled, a D-Bus service is started again by the next call to it.
-    # `in_advance` covers a SysV script, which has no unit file.
-    return {**items.unit(UNITS[name], "masked"), "in_advance": True}
+    return items.masked_unit(UNITS[name])
 
 
 def _explain(planner: Planner, rivals: list[str]) -> None:
@@ -171,7 +169,7 @@ def _hooks(planner: Planner, name: str) -> list[Item]:
             )
             hooks.append(items.file(f"{folder}/{_PROFILE}/tuned.conf", "plan/tuned.conf.j2"))
         # Last, so that it never names a missing profile.
-        hooks.append({"kind": "tuned", "name": POST_LOADED, "profile": _PROFILE})
+        hooks.append(TunedItem(kind="tuned", name=POST_LOADED, profile=_PROFILE))
     return hooks
 
 

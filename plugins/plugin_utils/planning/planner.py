@@ -9,8 +9,8 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar
 
 from ...module_utils.boot.line import label
-from ...module_utils.change.record import Item
 from ...module_utils.errors import EpycError
+from ...module_utils.record.model import Item
 from ...module_utils.state.model import Facts
 from ..settings.resolve import Settings
 from ..settings.setting import Keyword

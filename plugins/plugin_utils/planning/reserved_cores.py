@@ -4,9 +4,10 @@
 from __future__ import annotations
 
 from ...module_utils.cgroups import WORKLOAD_SLICE
-from ...module_utils.change.record import Item
 from ...module_utils.cpuset import to_list
+from ...module_utils.record.model import Item
 from ...module_utils.resources.confinement import stand_down_drop_in
+from ...module_utils.resources.mask import MaskItem
 from ..settings.setting import Keyword
 from . import items
 from .confinement import plan_confinement, workload_slice
@@ -33,7 +34,7 @@ def _reserved(planner: Planner, boot_unit: list[Item]) -> Subject | Keyword | No
     if not cpus.reserved:
         return Keyword.ABSENT
     housekeeping = to_list(housekeeping_cpus(planner))
-    masks = [{"kind": "mask", "name": path, "cpus": housekeeping} for path in _MASKS if housekeeping]
+    masks = [MaskItem(kind="mask", name=path, cpus=housekeeping) for path in _MASKS if housekeeping]
     planned = [*masks, workload_slice(planner), *_runner(planner, to_list(cpus.workload)), *boot_unit]
     return Subject(planned, per_layout=True, memo={"cpus": to_list(cpus.reserved)})
 

@@ -6,8 +6,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...module_utils.change.record import FOLDER
 from ...module_utils.cpuset import to_list
+from ...module_utils.record.store import FOLDER
 from ..guests.role import guest_files, guests_data, plan_guests
 from ..workloads.role import plan_workloads, workload_files
 from .cpupower import plan_cpupower

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.change.resource import DRIFT, OK, PENDING_REBOOT
 from ...module_utils.errors import EpycError, explain
+from ...module_utils.outcome import DRIFT, OK, PENDING_REBOOT
 from ...module_utils.state.model import Facts
 from .. import host_file
 from ..stored import Damaged

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from ...module_utils.change.resource import DRIFT, OK, PENDING_REBOOT
 from ...module_utils.cpuset import parse
 from ...module_utils.errors import EpycError
+from ...module_utils.outcome import DRIFT, OK, PENDING_REBOOT
 from ..stored import Damaged, Each, Nullable, check, is_count
 from .audit import FAILED, READ, REFUSED, UNREACHABLE
 from .findings.model import SEVERITIES, Finding

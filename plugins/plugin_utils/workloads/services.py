@@ -8,9 +8,9 @@ from typing import Any
 
 from ...module_utils import cpuset
 from ...module_utils.cgroups import WORKLOAD_SLICE
-from ...module_utils.change.run import DAEMON_RELOAD
 from ...module_utils.errors import EpycError
-from ...module_utils.systemd import UNIT_DIR
+from ...module_utils.resources.binding import BindingItem, Bound
+from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
 from ..planning import items
 from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner, RolePlan, Subject
@@ -86,7 +86,7 @@ def _bound(planner: Planner, unit: str, place: Place, service: dict[str, Any]) -
             f"epyc_services: {unit} would run on CPUs {cpu_list(place)}, which have no online node for `{policy}`; "
             "use local, or give it other nodes or ccxs"
         )
-    binding = {
+    binding: Bound = {
         "cpus": cpu_list(place),
         "policy": policy,
         "nodes": "" if policy in ("local", "default") else cpuset.to_list(nodes),
@@ -97,5 +97,5 @@ def _bound(planner: Planner, unit: str, place: Place, service: dict[str, Any]) -
     # After the confinement's 60-epyc.conf.
     path = f"{UNIT_DIR}/{unit}.d/70-epyc-binding.conf"
     drop_in = items.file(path, "workloads/binding.conf.j2", then=[DAEMON_RELOAD], binding=binding)
-    effect = {"kind": "binding", "name": unit, "binding": binding, "restart": service.get("restart", False)}
+    effect = BindingItem(kind="binding", name=unit, binding=binding, restart=service.get("restart", False))
     return Subject([drop_in, effect, *items.boot_unit(planner, "workloads", "sysinit.target")], per_layout=True)

@@ -84,8 +84,8 @@ argument_specs:
         description:
           - The boot loader to edit, in place of the one detected. With C(none), the arguments
             are only reported.
-          - Takes C(auto), C(grub), C(grub2), C(grub-bls), C(systemd-boot), C(sdbootutil), C(proxmox),
-            C(rpm-ostree), C(none).
+          - Takes C(auto), C(grub), C(grub-bls), C(grub2), C(proxmox), C(rpm-ostree), C(sdbootutil),
+            C(systemd-boot), C(none).
       epyc_thp:
         type: raw
         description:

@@ -16,7 +16,7 @@ from tests.support.site import Site
 
 RECORD = "/var/lib/epyc/record.json"
 SETTINGS = {"profile": "latency", "hugepages": [{"size": "2M", "count": 8}]}
-WRITES = ("poke", "replace", "symlink", "remove", "mkdir", "rmdir", "run")
+WRITES = ("poke", "replace", "symlink", "remove", "mkdir", "rmdir", "skip")
 
 
 class Killed(BaseException):
@@ -100,7 +100,7 @@ def test_a_reload_that_a_killed_run_owed_is_made_up_for(host):
     host.role("cpupower", governor="performance")
     host.open_host = Sysroot
     host.revert()
-    last = max(number for number, (name, _) in enumerate(asked) if name == "run")
+    last = max(number for number, (name, _) in enumerate(asked) if name == "skip")
     assert interrupted(host, last, "killed", lambda: host.role("cpupower", governor="performance"))
     assert "systemctl daemon-reload" in host.role("cpupower", governor="performance").not_run
 
@@ -128,7 +128,7 @@ def test_nothing_is_changed_where_the_record_cannot_be_written(host, code):
         (lambda text: "[]", "no format number"),
         (lambda text: json.dumps({**json.loads(text), "ledgers": []}), "section 'ledgers'"),
         (lambda text: text.replace('"kind"', '"kin"'), "section 'wanted'"),
-        (lambda text: json.dumps({**json.loads(text), "format": 2}), "has format 2"),
+        (lambda text: json.dumps({**json.loads(text), "format": 3}), "has format 3"),
         (lambda text: text.replace("knob", "dial"), "kind 'dial'"),
     ],
 )

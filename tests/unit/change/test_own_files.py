@@ -11,6 +11,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils import cli, mounts
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Host
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from tests.support.live import LiveSysroot
 from tests.support.rebooting import GrubHost
 from tests.support.site import Site
 
@@ -137,9 +138,7 @@ def test_on_an_immutable_usr_a_login_finds_epyc_run(host):
 
 
 def test_a_read_only_etc_is_refused_before_any_write(host):
-    class ReadOnlyEtc(Sysroot):
-        runs_commands = True
-
+    class ReadOnlyEtc(LiveSysroot):
         def is_read_only(self, path):
             return path.startswith("/etc")
 

@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.ccx.epyc.plugins.module_utils.change import engine
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed, Host
+from ansible_collections.ccx.epyc.plugins.module_utils.record.format_1 import to_format_2
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.profiles import shipped_names
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import HOST_ROLES
@@ -40,7 +41,9 @@ def ours(host):
 def without_new_keys(host):
     """As release 1.0.0 wrote the ledger."""
     record = json.loads(host.read(RECORD))
-    del record["ledgers"]["cpufreq:policies"]["governor_had_epp"]
+    ledger = record["ledgers"]["cpufreq:policies"]
+    del ledger["governor_had_epp"]
+    to_format_2({"wanted": {}, "ledgers": {"cpufreq:policies": ledger}})
     host.write(RECORD, json.dumps(record))
 
 
@@ -200,5 +203,5 @@ def test_only_an_initramfs_that_holds_our_file_is_built_anew(simulated):
         host.write(f"/usr/lib/modules/{kernel}/modules.dep", "")
         host.write(f"/boot/initramfs-{kernel}.img", "")
     assert not [command for command in host.role("memory", numa_balancing=False).not_run if "dracut" in command]
-    assert "zz-epyc-*.conf" in host.read("/usr/lib/dracut/modules.d/99epyc/module-setup.sh")
+    assert "rm -f" in host.read("/usr/lib/dracut/modules.d/99epyc/module-setup.sh")
     assert host.revert().not_run == ["dracut --force /boot/initramfs-6.12.2.img 6.12.2"]

@@ -3,8 +3,8 @@ import pytest
 from ansible_collections.ccx.epyc.plugins.module_utils import metrics
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
-from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.plugin_utils.verdict import judge
+from tests.support.live import LiveSysroot
 from tests.support.site import Site
 
 CPU = "/sys/devices/system/cpu"
@@ -65,12 +65,12 @@ def test_each_kind_of_item_is_named_when_disturbed_and_site_mends_it(host, path,
 def test_a_removed_package_is_named(host):
     (host.root / "usr/bin/cpupower").unlink()
     host.write("/usr/bin/apt-get", "")
-    host.open_host = type("WithCommands", (Sysroot,), {"runs_commands": True})
+    host.open_host = LiveSysroot
     assert host.verify(**SETTINGS).having("drift")["package cpupower"]["found"] == "missing"
 
 
 def test_a_failed_unit_of_ours_is_named(host):
-    class FailedUnit(Sysroot):
+    class FailedUnit(LiveSysroot):
         def query(self, argv, timeout=0, stdin=""):
             failed = argv[:2] == ["systemctl", "show"] and argv[-1] == "epyc-memory.service"
             return Completed(0, "ActiveState=failed\n", "") if failed else None

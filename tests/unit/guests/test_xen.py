@@ -14,6 +14,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.module_utils.topology.xen import complexes_of
 from ansible_collections.ccx.epyc.plugins.module_utils.virt import xl
 from tests.support.guests import answering, guest, rome, xl_info
+from tests.support.live import LiveSysroot
 from tests.support.site import Site, plan
 
 # Two sockets of four 3-core CCXs. Xen numbers siblings side by side, and core ids have gaps.
@@ -182,10 +183,9 @@ menuentry 'Linux, with Xen hypervisor' {
 
 def test_xen_must_be_grubs_default(simulated):
     site, edit = Site(simulated()), Edit(("dom0_max_vcpus=2",))
-    host = Sysroot(str(site.root))
-    host.runs_commands = True
+    host = LiveSysroot(str(site.root))
     site.write("/boot/grub/grub.cfg", MENU.replace("DEFAULT", "Linux, with Xen hypervisor"))
-    assert find_loader(host, "grub").plan(edit, {}).lines[0].args == ["dom0_max_vcpus=2"]
+    assert find_loader(host, "grub").update_for(edit, {}).lines[0].args == ["dom0_max_vcpus=2"]
     assert not find_loader(host, "grub").obstacles()
     site.write("/boot/grub/grub.cfg", MENU.replace("DEFAULT", "0"))
     [obstacle] = find_loader(host, "grub").obstacles()

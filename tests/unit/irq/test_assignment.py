@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
-from ansible_collections.ccx.epyc.plugins.module_utils.irq.assignment import Demand, assign, transmit_groups
+from ansible_collections.ccx.epyc.plugins.module_utils.irq.assignment import DeviceIrqs, assign, transmit_groups
 from ansible_collections.ccx.epyc.plugins.module_utils.irq.inventory import Source
 from ansible_collections.ccx.epyc.plugins.module_utils.irq.policy import Policy
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.irq_affinity import plan_irq_affinity
@@ -23,26 +23,26 @@ def policy(facts, **settings):
     return Policy(through_json([item for item in items if item["kind"] == "irq"]))
 
 
-def demand(planned, name, node, queues):
+def device(planned, name, node, queues):
     home, spare = planned.pools(Source(name, [], None, node, []))
-    return Demand([f"{name}/{queue}" for queue in range(queues)], [*home, *spare])
+    return DeviceIrqs([f"{name}/{queue}" for queue in range(queues)], [*home, *spare])
 
 
 def test_2800_irqs_on_8_reserved_cpus_keep_the_budget_and_overflow_near_their_devices():
     planned = policy(ROME, irq_mode="reserved", reserved={"per": "socket", "cores": 2})
-    demands = [demand(planned, f"{node}-{card}", node, 100) for node in (0, 1) for card in range(14)]
-    pins = assign(demands, planned.ccxs, {})
+    devices = [device(planned, f"{node}-{card}", node, 100) for node in (0, 1) for card in range(14)]
+    pins = assign(devices, planned.ccxs, {})
     load = Counter(pins.values())
     assert len(pins) == 2800
     assert [load[cpu] for cpu in parse("0-1,64-65,128-129,192-193")] == [150] * 8
     assert max(load.values()) == 150
     assert all((cpu % 128) // 64 == int(key[0]) for key, cpu in pins.items())
-    assert all(pins[each.keys[0]] % 64 < 2 for each in demands)
+    assert all(pins[each.keys[0]] % 64 < 2 for each in devices)
 
 
 def test_the_other_sockets_reserved_cpus_fill_before_workload_cpus():
     planned = policy(ROME, irq_mode="reserved", reserved={"per": "socket", "cores": 1})
-    load = Counter(assign([demand(planned, "nic", 1, 400)], planned.ccxs, {}).values())
+    load = Counter(assign([device(planned, "nic", 1, 400)], planned.ccxs, {}).values())
     assert load == {64: 150, 192: 150, 0: 50, 128: 50}
 
 
@@ -51,18 +51,18 @@ def test_local_pins_are_local_even_and_stable(seed):
     facts, rng = random_layout(seed, cores_per_ccx=2 + seed % 7), random.Random(seed)
     planned = policy(facts, irq_mode="local")
     nodes = [rng.choice(facts["nodes"]) for _ in range(4)]
-    demands = [demand(planned, f"d{index}", node["id"], rng.randint(1, 64)) for index, node in enumerate(nodes)]
-    pins = assign(demands, planned.ccxs, {})
-    for node, each in zip(nodes, demands, strict=True):
+    devices = [device(planned, f"d{index}", node["id"], rng.randint(1, 64)) for index, node in enumerate(nodes)]
+    pins = assign(devices, planned.ccxs, {})
+    for node, each in zip(nodes, devices, strict=True):
         own = Counter(pins[key] for key in each.keys)
         assert own.keys() <= parse(node["cpus"])
         per_ccx = [sum(own[cpu] for cpu in parse(ccx["cpus"])) for ccx in facts["ccxs"] if ccx["node"] == node["id"]]
         per_cpu = [own[cpu] for cpu in parse(node["cpus"])]
         assert max(per_ccx) - min(per_ccx) <= 1
         assert max(per_cpu) - min(per_cpu) <= 1
-    assert assign(demands, planned.ccxs, pins) == pins
-    arrived = assign([demand(planned, "new", nodes[0]["id"], 8), *demands[1:]], planned.ccxs, pins)
-    assert all(arrived[key] == pins[key] for each in demands[1:] for key in each.keys)
+    assert assign(devices, planned.ccxs, pins) == pins
+    arrived = assign([device(planned, "new", nodes[0]["id"], 8), *devices[1:]], planned.ccxs, pins)
+    assert all(arrived[key] == pins[key] for each in devices[1:] for key in each.keys)
 
 
 @pytest.mark.parametrize(

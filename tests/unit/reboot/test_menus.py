@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from ansible_collections.ccx.epyc.plugins.module_utils.boot.trial.steps import take
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
+from ansible_collections.ccx.epyc.plugins.module_utils.trial_steps import take
 from tests.support import loaders
 
 TRIAL = "panic=10 systemd.wants=epyc-trial.timer"
@@ -105,7 +105,7 @@ def test_the_copy_of_an_entry_keeps_what_boots_and_drops_what_would_repeat_it(tm
     system = equipped(loaders.Debian, tmp_path)
     system.write(system.config, UBUNTU)
     request = {"items": [{"kind": "cmdline", "name": "linux", "arg": "nosmt", "rank": 0}], "per_layout": False}
-    wanted = {"wanted": {"args": {**request, "memo": None}}, "on_trial": True}
+    wanted = {"wanted": {"args": {**request, "memo": None}}, "events": {"cmdline:linux": {"step": "hold"}}}
     loaders.change(system.host(), {"request": {"kernel_cmdline": wanted}}, False, False)
     assert arm(system)["armed"]
     entry = system.entry_text("a-epyc-trial")

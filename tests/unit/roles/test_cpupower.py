@@ -4,6 +4,7 @@ import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from tests.support.kernel import PowerKernel
+from tests.support.live import LiveSysroot
 from tests.support.site import HOST_PYTHON, Site
 from tools.simulator import reboot
 
@@ -128,9 +129,7 @@ def test_each_family_gets_its_package_and_never_its_service(server, release, man
 
 
 def test_a_package_that_cannot_be_had_does_not_lose_the_governor(server):
-    class NoRepository(PowerKernel):
-        runs_commands = True
-
+    class NoRepository(PowerKernel, LiveSysroot):
         def run(self, argv, timeout=0, stdin=""):
             if argv[0] == "apt-get":
                 raise EpycError("Unable to locate package")

@@ -30,8 +30,7 @@ def ignored(case: Case) -> Iterator[Finding]:
     for text, reason in case.readings["ineffective_args"].items():
         args = line.split(text)
         is_new = set(args) <= set(case.unplanned_args) - reasons.keys() and line.label(args[0]) not in planned
-        # Pages that were added later take nothing from the argument.
-        if is_new and not reason.endswith("the pool was grown"):
+        if is_new:
             reasons[text] = reason
     for text, reason in reasons.items():
         yield Finding(

@@ -60,7 +60,7 @@ SETTINGS = (
     ),
     Setting(
         "boot_loader",
-        kinds.choice("auto", *LOADERS, NONE),
+        kinds.choice("auto", *sorted(LOADERS), NONE),
         _ROLE,
         "The boot loader to edit, in place of the one detected. With `none`, the arguments are only reported.",
         subject=False,

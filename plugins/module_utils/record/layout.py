@@ -11,7 +11,7 @@ from ..host import Host
 from ..topology.cpus import read_complexes
 from ..topology.xen import node_cpus
 from ..virt import xl
-from .record import Subject
+from .model import RecordedSubject
 
 _NODES = "/sys/devices/system/node"
 
@@ -21,9 +21,9 @@ class Fingerprint(NamedTuple):
     # A checksum of the cores and CCXs, which another processor can arrange otherwise under the same numbers.
     cores: str
 
-    def outdates(self, subject: Subject) -> bool:
+    def outdates(self, subject: RecordedSubject) -> bool:
         """Whether the subject was planned for other layouts than this one."""
-        nodes, cores = subject["layouts"], subject.get("cores")
+        nodes, cores = subject["layouts"], subject["cores"]
         return bool(nodes) and (self.nodes not in nodes or bool(cores and self.cores not in cores))
 
 

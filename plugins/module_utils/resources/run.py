@@ -3,14 +3,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 
-from .. import systemd
 from ..host import Host
-from .record import Record
-
-DAEMON_RELOAD = ["systemctl", "daemon-reload"]
+from ..record.store import Record
 
 
 class Mode(Enum):
@@ -38,8 +35,8 @@ class Run:
         self.left: list[str] = []
         # The keys of the resources that have failed so far.
         self.failed: set[str] = set()
-        # Whether a new command line is to wait for its trial boot, rather than become the default now.
-        self.on_trial = False
+        # What is asked of some resources beyond their items, by key, such as a step of the trial boot.
+        self.events: Mapping[str, object] = {}
 
     @classmethod
     def start(cls, host: Host, mode: Mode) -> Run:
@@ -61,7 +58,7 @@ class Run:
 
     def command(self, argv: Sequence[str]) -> None:
         """Run a command that changes the host. Without a running systemd, those that talk to it are listed instead."""
-        if argv[0] in ("systemctl", "udevadm") and not systemd.is_running(self.host):
+        if argv[0] in ("systemctl", "udevadm") and not self.host.has_systemd():
             self.host.skip(argv)
         else:
             self.host.run(argv)

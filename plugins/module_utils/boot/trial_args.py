@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 
-from ...host import Host
+from ..host import Host
 
 PANIC_SECONDS = 10
 TIMER = "epyc-trial.timer"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Our own entries in each loader's menu, and booting one of them once."""
+"""Our own entries in each loader's menu, and the commands that boot one of them once."""
 
 from __future__ import annotations
 
@@ -8,30 +8,26 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ... import systemd
-from ...change.run import Run
-from ...errors import EpycError
-from ...host import Host
-from .. import efi, grub2, grubenv, proxmox
-from ..loader import Entry, Loader
-from . import timer
-from .state import Menu
+from ..errors import EpycError
+from ..host import Host
+from . import grubenv
+from .loader import Entry
+from .stored import Menu
 
 # Loaders that sort by name take the highest for the default, and no machine id is lower than `a-`.
 GOOD = "a-epyc-good"
 TRIAL = "a-epyc-trial"
 _TITLES = {GOOD: "Last good command line (ccx.epyc)", TRIAL: "Trial boot (ccx.epyc)"}
-_EFI_VARIABLES = "/sys/firmware/efi/efivars"
-XEN = "the host boots Xen, whose own line and panics a trial does not cover"
-_NO_ONE_SHOT = {
-    "proxmox": "proxmox-boot-tool can pin a kernel for the next boot, but not a command line",
-    "rpm-ostree": "rpm-ostree makes every new deployment the default",
-}
 
 
 class BootMenu:
-    def __init__(self, host: Host, menu: Menu) -> None:
-        self.host, self.menu, self.place = host, menu, menu["place"]
+    def __init__(self, host: Host, stored: Menu) -> None:
+        self.host, self.stored, self.place = host, stored, stored["place"]
+
+    @staticmethod
+    def place_for(model: Entry) -> str:
+        """Where our entries go, given the default one."""
+        raise NotImplementedError
 
     def render(self, name: str, model: Entry, args: Sequence[str]) -> str:
         """An entry that boots the model's kernel with other arguments."""
@@ -44,21 +40,26 @@ class BootMenu:
     def read(self, name: str) -> str | None:
         raise NotImplementedError
 
-    def write(self, run: Run, name: str, text: str | None) -> None:
+    def with_entry(self, name: str, text: str | None) -> str | None:
+        """What its file is to hold with this text for the entry, or without the entry. None is no file."""
         raise NotImplementedError
 
     def obstacle(self) -> str | None:
         """Why an entry cannot be booted just once."""
         raise NotImplementedError
 
-    def boot_once(self) -> None:
+    def command_to_arm(self) -> list[str]:
+        """Has the next boot, and only that, take the trial's entry."""
         raise NotImplementedError
 
-    def cancel_boot_once(self) -> None:
+    def require_armed(self) -> None:
+        """For a tool that can report success without having done that."""
+
+    def command_to_disarm(self) -> list[str] | None:
         raise NotImplementedError
 
 
-class Grub(BootMenu):
+class GrubMenu(BootMenu):
     """GRUB clears `next_entry` before it boots that entry, if it can write its environment block."""
 
     # What grub.cfg must mention.
@@ -87,14 +88,16 @@ class Grub(BootMenu):
                 return f"GRUB cannot write {path} on {' and '.join(done.out.split())}, so it would try for ever"
         return None if self._next_entry() in ("", TRIAL) else f"GRUB is already set to boot {self._next_entry()!r} next"
 
-    def boot_once(self) -> None:
-        self.host.run([self._tool("reboot"), TRIAL])
+    def command_to_arm(self) -> list[str]:
+        return [self._tool("reboot"), TRIAL]
+
+    def require_armed(self) -> None:
         if self._next_entry() != TRIAL:
             raise EpycError(f"{self._tool('reboot')} did not set next_entry in {self.environment}")
 
-    def cancel_boot_once(self) -> None:
-        if grubenv.parse(self.host.read(self.environment)).get("next_entry") in ("", TRIAL):
-            self.host.run([self._tool("editenv"), self.environment, "unset", "next_entry"])
+    def command_to_disarm(self) -> list[str] | None:
+        is_ours = grubenv.parse(self.host.read(self.environment)).get("next_entry") in ("", TRIAL)
+        return [self._tool("editenv"), self.environment, "unset", "next_entry"] if is_ours else None
 
     def _next_entry(self) -> str:
         return grubenv.parse(self.host.read(self.environment)).get("next_entry", "")
@@ -103,10 +106,14 @@ class Grub(BootMenu):
         return f"grub2-{name}" if self.host.which(f"grub2-{name}") else f"grub-{name}"
 
 
-class GrubScript(Grub):
+class CustomCfg(GrubMenu):
     """Marked blocks in custom.cfg, which grub.cfg reads last and no update rewrites. The place is grub.cfg."""
 
     needs = ("next_entry", "custom.cfg")
+
+    @staticmethod
+    def place_for(model: Entry) -> str:
+        return model.path
 
     @property
     def config(self) -> str:
@@ -134,20 +141,12 @@ class GrubScript(Grub):
         match = _block(name).search(self.host.read(self.custom) or "")
         return match[1] if match else None
 
-    def write(self, run: Run, name: str, text: str | None) -> None:
+    def with_entry(self, name: str, text: str | None) -> str | None:
         old = self.host.read(self.custom)
         before, *_, after = _block(name).split(old or "", 1) if self.read(name) is not None else (old or "", "")
         block = f"\n### BEGIN {name} ###\n{text}### END {name} ###\n" if text else ""
         joint = "\n" if before and after and not block and not before.endswith("\n") and after[0] != "\n" else ""
-        new = before + block + joint + after
-        if old is None and new:
-            self.menu["created"] = True
-            run.save()
-        if not new and self.menu["created"]:
-            self.host.remove(self.custom)
-        elif new != (old or ""):
-            run.write_file(self.custom, new)
-        self.host.discard_scratch(self.custom)
+        return (before + block + joint + after) or (None if old is None or self.stored["created"] else "")
 
     def _access(self, model: Entry) -> str:
         """Behind a GRUB password, only an unrestricted entry boots unattended."""
@@ -158,6 +157,10 @@ class GrubScript(Grub):
 
 class EntryFiles(BootMenu):
     """A file for each entry, after the Boot Loader Specification. The place is their folder."""
+
+    @staticmethod
+    def place_for(model: Entry) -> str:
+        return posixpath.dirname(model.path)
 
     def render(self, name: str, model: Entry, args: Sequence[str]) -> str:
         # Without `version` and `sort-key` the entry sorts last, and no tool takes it for a kernel's own.
@@ -171,79 +174,8 @@ class EntryFiles(BootMenu):
     def read(self, name: str) -> str | None:
         return self.host.read(self.file(name))
 
-    def write(self, run: Run, name: str, text: str | None) -> None:
-        if text is None:
-            self.host.remove(self.file(name))
-        else:
-            run.write_file(self.file(name), text)
-
-
-class GrubBls(EntryFiles, Grub):
-    @property
-    def config(self) -> str:
-        return grub2.find_config(self.host)
-
-
-class SystemdBoot(EntryFiles):
-    def obstacle(self) -> str | None:
-        if not efi.loader_variable(self.host, "LoaderInfo").startswith("systemd-boot"):
-            return "this boot did not come from systemd-boot, and another loader may ignore a one-shot entry"
-        if not self.host.which("bootctl"):
-            return "bootctl is not installed"
-        if not self.host.is_dir(_EFI_VARIABLES) or self.host.is_read_only(_EFI_VARIABLES):
-            return "the EFI variables cannot be written"
-        return None if self._next_entry() in ("", f"{TRIAL}.conf") else "systemd-boot already has a one-shot entry"
-
-    def boot_once(self) -> None:
-        self.host.run(["bootctl", "set-oneshot", f"{TRIAL}.conf"])
-
-    def cancel_boot_once(self) -> None:
-        if self._next_entry() == f"{TRIAL}.conf":
-            self.host.run(["bootctl", "set-oneshot", ""])
-
-    def _next_entry(self) -> str:
-        return efi.loader_variable(self.host, "LoaderEntryOneShot")
-
-
-_MENUS: dict[str, type[BootMenu]] = {
-    "grub": GrubScript,
-    "grub2": GrubScript,
-    "grub-bls": GrubBls,
-    "systemd-boot": SystemdBoot,
-    "sdbootutil": SystemdBoot,
-}
-
-
-def locate(loader: Loader) -> Menu | None:
-    """Where our entries would go; None for a loader whose menu we cannot add to."""
-    entries = loader.entries() if loader.name in _MENUS else []
-    if not entries or not entries[0].text:
-        return None
-    path = entries[0].path
-    place = path if _MENUS[loader.name] is GrubScript else posixpath.dirname(path)
-    return Menu(loader=loader.name, place=place, created=False)
-
-
-def open_menu(host: Host, menu: Menu) -> BootMenu:
-    return _MENUS[menu["loader"]](host, menu)
-
-
-def obstacle(loader: Loader) -> str | None:
-    """Why this host cannot boot a line just once and come back from it."""
-    host, menu = loader.host, locate(loader)
-    if not host.runs_commands:
-        return "no command runs on a sysroot"
-    if host.exists(proxmox.PARTITIONS):
-        return _NO_ONE_SHOT["proxmox"]
-    if menu is None:
-        return _NO_ONE_SHOT.get(loader.name, f"the default entry of {loader.name} cannot be copied")
-    if re.search(r"(?m)^\s*multiboot", loader.default_entry().text):
-        return XEN
-    if not systemd.is_running(host):
-        return "systemd is not running, so no timer could end the trial"
-    if masked := [path for path in timer.units(0) if host.readlink(path)]:
-        return f"{masked[0]} is masked, so no timer could end the trial"
-    return open_menu(host, menu).obstacle()
+    def with_entry(self, name: str, text: str | None) -> str | None:
+        return text
 
 
 def _is_writable_by_grub(file_system: list[str]) -> bool:

@@ -5,10 +5,11 @@ from __future__ import annotations
 
 import re
 
-from ... import systemd
-from ...change.run import DAEMON_RELOAD, Run
-from ...host import Host
-from .words import PANIC_SECONDS, TIMER, running_line
+from .. import systemd
+from ..boot.trial_args import PANIC_SECONDS, TIMER, running_line
+from ..host import Host
+from ..resources.run import Run
+from ..systemd import DAEMON_RELOAD
 
 _SERVICE = TIMER.replace(".timer", ".service")
 _PANIC = "/proc/sys/kernel/panic"
@@ -31,6 +32,13 @@ def units(seconds: int) -> dict[str, str]:
             f"{_UNIT}Conflicts=shutdown.target\n\n[Timer]\nOnBootSec={seconds}\nAccuracySec=1\n"
         ),
     }
+
+
+def obstacle(host: Host) -> str | None:
+    if not host.has_systemd():
+        return "systemd is not running, so no timer could end the trial"
+    masked = [path for path in units(0) if host.readlink(path)]
+    return f"{masked[0]} is masked, so no timer could end the trial" if masked else None
 
 
 def install(run: Run, seconds: int) -> None:

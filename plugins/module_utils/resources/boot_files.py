@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Carries out a loader's plan: write, generate, read back, and put everything back if that goes wrong."""
+"""Carries out a loader's update: write, generate, read back, and put everything back if that goes wrong."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from ..change.run import Run
+from ..boot import detect, refusals
+from ..boot.line import Edit
+from ..boot.loader import Loader, Update
 from ..errors import EpycError, NotApplicable, explain
 from ..host import Host
-from . import detect, refusals
-from .line import Edit
-from .loader import Loader, Plan
+from .run import Run
 
 _SPARE_BYTES = 64 << 10
 
@@ -21,14 +21,14 @@ class NotRestored(EpycError):
     """A failure after which the old files could not all be put back."""
 
 
-def differing(host: Host, plan: Plan) -> dict[str, str | None]:
-    return {path: text for path, text in plan.files.items() if host.read(path) != text}
+def differing(host: Host, update: Update) -> dict[str, str | None]:
+    return {path: text for path, text in update.files.items() if host.read(path) != text}
 
 
-def obstacles(loader: Loader, plan: Plan, edit: Edit) -> Iterator[str]:
-    """Why the plan cannot be carried out."""
+def obstacles(loader: Loader, update: Update, edit: Edit) -> Iterator[str]:
+    """Why the update cannot be carried out."""
     host = loader.host
-    for path, text in differing(host, plan).items():
+    for path, text in differing(host, update).items():
         try:
             if text is not None:
                 host.require_regular(path)
@@ -36,9 +36,9 @@ def obstacles(loader: Loader, plan: Plan, edit: Edit) -> Iterator[str]:
                 host.require_changeable(path)
         except EpycError as error:
             yield str(error)
-    if not host.runs_commands or _is_uninstalled(loader, edit):
+    if host.is_capture or _is_uninstalled(loader, edit):
         return
-    locked = filter(host.is_read_only, [*differing(host, plan), *loader.generated()])
+    locked = filter(host.is_read_only, [*differing(host, update), *loader.generated()])
     # One file speaks for /boot, and one for /etc.
     for path in {path.split("/")[1]: path for path in locked}.values():
         yield f"{path} is on a read-only file system; mount it read-write, then run again"
@@ -53,26 +53,26 @@ def obstacles(loader: Loader, plan: Plan, edit: Edit) -> Iterator[str]:
             yield f"{program} is not installed; if {loader.name} is not the loader, set epyc_boot_loader"
 
 
-def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
+def install(run: Run, loader: Loader, update: Update, edit: Edit) -> None:
     host = run.host
-    changes = differing(host, plan)
+    changes = differing(host, update)
     if _is_uninstalled(loader, edit):
         _write(run, changes)
         return
     before = {path: host.read(path) for path in (*loader.generated(), *changes)}
     # Where a tool's files are out of our reach, only the tool can put them back.
-    entries = loader.entries() if (plan.commands or loader.generator()) and not loader.generated() else None
+    entries = loader.entries() if (update.commands or loader.generator()) and not loader.generated() else None
     try:
         _write(run, changes)
-        for argv in filter(None, [*plan.commands, loader.generator()]):
+        for argv in filter(None, [*update.commands, loader.generator()]):
             host.run(argv)
-        if host.runs_commands or (not loader.generator() and loader.entries()):
+        if not host.is_capture or (not loader.generator() and loader.entries()):
             _read_back(loader, edit)
     except (EpycError, OSError) as error:
         try:
             _write(run, {path: text for path, text in before.items() if host.read(path) != text})
             if entries is not None and loader.entries() != entries:
-                _undo_tools(loader, plan)
+                _undo_tools(loader, update)
         except (EpycError, OSError) as second:
             raise NotRestored(
                 f"{explain(error)}. Putting the old boot files back failed too ({explain(second)}); "
@@ -83,7 +83,7 @@ def install(run: Run, loader: Loader, plan: Plan, edit: Edit) -> None:
 
 def _is_uninstalled(loader: Loader, edit: Edit) -> bool:
     """Whether we are leaving a loader that another has replaced. One whose /boot is only unmounted must still fail."""
-    if edit != Edit() or not loader.host.runs_commands:
+    if edit != Edit() or loader.host.is_capture:
         return False
     if all(map(loader.host.which, loader.generator()[:1])) and loader.entries():
         return False
@@ -108,6 +108,6 @@ def _read_back(loader: Loader, edit: Edit) -> None:
             raise EpycError(f"{after}the entry {entry.title or entry.id!r} is wrong: {'; '.join(faults)}")
 
 
-def _undo_tools(loader: Loader, plan: Plan) -> None:
-    for argv in filter(None, [*plan.undo_commands, loader.generator()]):
+def _undo_tools(loader: Loader, update: Update) -> None:
+    for argv in filter(None, [*update.undo_commands, loader.generator()]):
         loader.host.run(argv)

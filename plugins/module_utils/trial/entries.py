@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Our two entries in the boot menu: the last good line, and the line on trial."""
+
+from __future__ import annotations
+
+import copy
+import posixpath
+import re
+from functools import cached_property
+
+from ..boot import detect, line, menus, pending, proxmox
+from ..boot.loader import Loader
+from ..boot.stored import CmdlineItem, Fallback, Menu, NextBoot, Trials
+from ..boot.trial_states import same
+from ..errors import NotApplicable
+from ..resources.cmdline import Cmdline
+from . import timer
+
+UNDER_XEN = "the host boots Xen, whose own line and panics a trial does not cover"
+
+
+class Entries:
+    def __init__(self, cmdline: Cmdline, trials: Trials) -> None:
+        self.cmdline, self.trials, self.run, self.host = cmdline, trials, cmdline.run, cmdline.host
+
+    @cached_property
+    def loader(self) -> Loader:
+        return self.cmdline.find_loader(next((item["loader"] for item in self.cmdline.items if "loader" in item), None))
+
+    def has_loader(self) -> bool:
+        try:
+            return bool(self.loader)
+        except NotApplicable:
+            return False
+
+    def line_with(self, items: list[CmdlineItem]) -> list[str]:
+        """The default entry's arguments as they would be with these items."""
+        state = self.cmdline.ledger.get("loaders", {}).get(self.loader.name)
+        lines = self.loader.update_for(pending.edit_of(items), copy.deepcopy(state["notes"]) if state else {}).lines
+        args = lines[0].args if lines else []
+        # grub-mkconfig finds these out for itself.
+        lacking = {"root", "rootflags"} - set(map(line.key, args))
+        return [arg for entry in self.loader.entries()[:1] for arg in entry.args if line.key(arg) in lacking] + args
+
+    def differences(self, origin: list[CmdlineItem], goal: list[CmdlineItem]) -> NextBoot:
+        """What the line has with `goal`, wherever that differs from `origin`."""
+        old, new, args = pending.edit_of(origin), pending.edit_of(goal), self.line_with(goal)
+        labels = dict.fromkeys(old.labels() + new.labels())
+        return {name: line.labelled(args, name) for name in labels if old.about(name) != new.about(name)}
+
+    def obstacle(self) -> str | None:
+        """Why this host cannot boot a line just once and come back from it."""
+        if self.host.is_capture:
+            return "no command runs on a sysroot"
+        if self.host.exists(proxmox.PARTITIONS):
+            # Also under GRUB: the tool copies the menu to partitions that GRUB then reads.
+            return proxmox.Proxmox.no_trial
+        if (place := self._locate()) is None:
+            return self.loader.no_trial or f"the default entry of {self.loader.name} cannot be copied"
+        if re.search(r"(?m)^\s*multiboot", self.loader.default_entry().text):
+            return UNDER_XEN
+        return timer.obstacle(self.host) or self._open(place).obstacle()
+
+    def keep_fallback(self) -> bool:
+        """Have an entry with the last good line, on the kernel that it last ran with for as long as that is there."""
+        if (menu := self._current_menu()) is None:
+            return False
+        kept, good = self.trials["fallback"], self.trials["good"]
+        if not (kept and same(kept["line"], good) and self._has_kernel(kept["kernel"], menu.place)):
+            model = self.loader.default_entry()
+            kept = Fallback(line=good, kernel=model.kernel, text=menu.render(menus.GOOD, model, self.line_with(good)))
+            self.trials["fallback"] = kept
+        if menu.read(menus.GOOD) == kept["text"]:
+            return False
+        self._write(menu, menus.GOOD, kept["text"])
+        return True
+
+    def drop_fallback(self) -> bool:
+        if not (self.trials["menu"] and self.trials["fallback"]):
+            return False
+        menu = self._open(self.trials["menu"])
+        was_there = menu.read(menus.GOOD) is not None
+        self._write(menu, menus.GOOD, None)
+        self.trials["fallback"] = None
+        return was_there
+
+    def arm(self, args: list[str]) -> None:
+        """Have the next boot take an entry with these arguments. There must be no obstacle."""
+        if menu := self._current_menu():
+            self._write(menu, menus.TRIAL, menu.render(menus.TRIAL, self.loader.default_entry(), args))
+            self.host.run(menu.command_to_arm())
+            menu.require_armed()
+
+    def disarm(self) -> None:
+        if self.trials["menu"]:
+            menu = self._open(self.trials["menu"])
+            if command := menu.command_to_disarm():
+                self.host.run(command)
+            self._write(menu, menus.TRIAL, None)
+
+    def _locate(self) -> Menu | None:
+        """Where our entries would go; None for a loader whose menu we cannot add to."""
+        entries = self.loader.entries() if self.loader.menu else []
+        if not (self.loader.menu and entries and entries[0].text):
+            return None
+        return Menu(loader=self.loader.name, place=self.loader.menu.place_for(entries[0]), created=False)
+
+    def _open(self, stored: Menu) -> menus.BootMenu:
+        return (detect.LOADERS[stored["loader"]].menu or menus.BootMenu)(self.host, stored)
+
+    def _current_menu(self) -> menus.BootMenu | None:
+        """The menu of the loader in use. The ledger names it, so that a later run finds our entries there."""
+        found, known = self._locate(), self.trials["menu"]
+        if known and (not found or (known["loader"], known["place"]) != (found["loader"], found["place"])):
+            self.drop_fallback()
+            known = None
+        self.trials["menu"] = stored = known or found
+        return self._open(stored) if stored else None
+
+    def _write(self, menu: menus.BootMenu, name: str, text: str | None) -> None:
+        path = menu.file(name)
+        if text:
+            self.host.require_regular(path)
+            self.host.require_changeable(path)
+        if self.run.dry:
+            return
+        old, new = self.host.read(path), menu.with_entry(name, text)
+        if text:
+            menu.stored["created"] |= old is None
+            self.run.save()
+        if new is None:
+            self.host.remove(path)
+        elif new != old:
+            self.run.write_file(path, new)
+        self.host.discard_scratch(path)
+
+    def _has_kernel(self, kernel: str, place: str) -> bool:
+        """A loader counts paths from the root of a file system, which holds loader/entries or grub/grub.cfg."""
+        root = posixpath.dirname(posixpath.dirname(place))
+        paths = (root + kernel, f"/boot/{posixpath.basename(kernel)}")
+        return any(map(self.host.exists, paths)) or kernel == self.loader.default_entry().kernel

@@ -5,7 +5,7 @@ PYTEST_ARGS ?=
 PYTHON_OLDEST ?= python3.9
 PYTHON_NEWEST ?= python3.13
 
-CI_GUESTS := tests/vm/test_first_host.py
+CI_GUESTS := tests/vm/test_first_host.py tests/vm/test_trial_timer.py
 MOLECULE := .cache/molecule
 COLLECTION := .cache/ansible_collections/ccx/epyc
 
@@ -29,6 +29,7 @@ test: lint pytest ## Run the linters, the type checker and the tests that need n
 lint: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the linters and the type checker
 	.venv/bin/yamllint --strict .
 	.venv/bin/ansible-lint
+	.venv/bin/antsibull-changelog lint
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	PYTHONPATH=.cache .venv/bin/lint-imports --no-cache

@@ -18,6 +18,7 @@ build_ignore:
   - CONTRIBUTING.md
   - Makefile
   - benchmarks
+  - changelogs/fragments
   - epyc-report
   - inventories/demo
   - molecule

@@ -36,7 +36,8 @@
     - 1
     - "{{ hostvars[groups.epyc_rollout | min].__epyc_survey.batch if 'epyc_rollout' in groups | default({}) else 1 }}"
   vars:
-    __epyc_rollout: reboot
+    __epyc_reboot:
+      mode: rollout
   tasks:
     - name: Reboot
       ansible.builtin.import_role:

@@ -32,10 +32,11 @@
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
   serial: 1
   vars:
-    __epyc_rollout: revert
-    __epyc_reboot_asked: "{{ __epyc_revert.reboot.asked }}"
-    # In check mode the host does not know what would be waiting.
-    __epyc_reboot_reasons: "{{ __epyc_revert.pending if ansible_check_mode else {} }}"
+    __epyc_reboot:
+      mode: after_revert
+      asked: "{{ __epyc_revert.reboot.asked }}"
+      # In check mode the host does not know what would be waiting.
+      reasons: "{{ __epyc_revert.pending if ansible_check_mode else {} }}"
   tasks:
     - name: Reboot
       ansible.builtin.import_role:

@@ -9,6 +9,7 @@
     - name: Check the whole host, so that every refusal comes before the first write
       ansible.builtin.import_role:
         name: ccx.epyc.plan
+        tasks_from: check
         rolespec_validate: false
       tags: always
 
@@ -81,10 +82,11 @@
   become: "{{ epyc_sysroot | default('/', true) == '/' }}"
   serial: 1
   vars:
-    __epyc_rollout: site
-    __epyc_reboot_asked: "{{ __epyc_tune.reboot.asked }}"
-    # In check mode the host does not know what would be waiting.
-    __epyc_reboot_reasons: "{{ __epyc_tune.pending if ansible_check_mode else {} }}"
+    __epyc_reboot:
+      mode: after_site
+      asked: "{{ __epyc_tune.reboot.asked }}"
+      # In check mode the host does not know what would be waiting.
+      reasons: "{{ __epyc_tune.pending if ansible_check_mode else {} }}"
   tasks:
     - name: Reboot
       ansible.builtin.import_role:

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from ansible import constants
 
@@ -19,9 +19,28 @@ from ..plugin_utils.settings.resolve import Settings
 from ..plugin_utils.target import Result, Target
 
 
+class Mode(NamedTuple):
+    # Whether a playbook of ours takes the hosts in turn, with settings that speak for the whole host.
+    is_rollout: bool
+    # Whether a change that is staged in the BIOS is itself a reason to reboot. Tuning does not ask the BMC for one.
+    for_firmware: bool = False
+    # Whether the host is tuned again if it comes back with another layout.
+    tunes_again: bool = True
+
+
+_MODES = {
+    "role": Mode(is_rollout=False, for_firmware=True),
+    "after_role": Mode(is_rollout=False),
+    "rollout": Mode(is_rollout=True, for_firmware=True),
+    "after_site": Mode(is_rollout=True),
+    "after_revert": Mode(is_rollout=True, tunes_again=False),
+}
+
+
 class ActionModule(EpycAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
         "step": {"type": "str", "choices": ["survey", "check", "reboot"], "default": "reboot"},
+        "mode": {"type": "str", "choices": list(_MODES), "default": "role"},
         "asked": {"type": "bool", "default": True},
         "reasons": {"type": "dict", "default": {}},
     }
@@ -29,18 +48,17 @@ class ActionModule(EpycAction):
     SETTINGS = ("sysroot", *(setting.name for setting in declared.SETTINGS))
 
     def act(self, target: Target, args: dict[str, Any]) -> Result:
-        playbook = self.task_vars.get("__epyc_rollout")
+        mode = _MODES[args["mode"]]
         reboot = Reboot(
             target,
             self._restart,
-            tuning=None if playbook == "revert" else self._tuning,
-            whole_host=bool(playbook),
+            tuning=self._tuning if mode.tunes_again else None,
+            whole_host=mode.is_rollout,
             asked=args["asked"],
             is_local=self._connection.transport.endswith("local"),
             also=dict(args["reasons"]),
             firmware=lambda: staged(target.settings, target.is_sysroot),
-            # Tuning roles that merely end with a reboot do not go to the BMC to look for a reason.
-            for_firmware=playbook == "reboot" or not (playbook or "__epyc_reboot_asked" in self.task_vars),
+            for_firmware=mode.for_firmware,
         )
         released = not target.check_mode and reboot.release()
         if not reboot.is_due:
@@ -53,7 +71,7 @@ class ActionModule(EpycAction):
         if args["step"] == "survey":
             batch = target.settings["reboot_batch"].replace(" ", "")
             return {**found, "changed": not target.check_mode and reboot.hold(), "batch": batch}
-        if hooks and not playbook and len(self.task_vars["ansible_play_batch"]) > 1:
+        if hooks and not mode.is_rollout and len(self.task_vars["ansible_play_batch"]) > 1:
             raise EpycError(
                 "not rebooted, because this play would drain all its hosts at once; "
                 "give it `serial: 1`, or reboot with the playbook ccx.epyc.reboot"
@@ -66,7 +84,7 @@ class ActionModule(EpycAction):
             if hooks:
                 reboot.check()
             return found
-        with nullcontext() if playbook else turn(constants.DEFAULT_LOCAL_TMP, self.host_name):
+        with nullcontext() if mode.is_rollout else turn(constants.DEFAULT_LOCAL_TMP, self.host_name):
             return reboot.run()
 
     def _tuning(self) -> Settings:

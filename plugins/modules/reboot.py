@@ -27,6 +27,15 @@ options:
     type: str
     choices: [survey, check, reboot]
     default: reboot
+  mode:
+    description:
+      - Who asks for the reboot. Under V(role) and V(after_role), the hosts of the play take turns by themselves.
+      - V(rollout), V(after_site) and V(after_revert) are for the playbooks, which set C(serial).
+      - A change that is staged in the BIOS is a reason to reboot only under V(role) and V(rollout).
+    type: str
+    choices: [role, after_role, rollout, after_site, after_revert]
+    default: role
+    version_added: 1.1.0
   asked:
     description: If false, only finish a trial boot that an interrupted run left unconfirmed.
     type: bool

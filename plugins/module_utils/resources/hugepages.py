@@ -179,9 +179,8 @@ class HugePages(ValueResource[PoolItem, PoolLedger, int]):
         kept, names = self._for_other_domains({node: counts.get(node, 0) for node in originals})
         if more := {node: count for node, count in kept.items() if count > originals[node]}:
             originals.update(more)
-            self.run.left.append(
-                f"{pool_label(self.name)} ({self.show(more)}) are left for {', '.join(names)}, but only until the next boot"
-            )
+            pool = f"{pool_label(self.name)} ({self.show(more)})"
+            self.run.left.append(f"{pool} are left for {', '.join(names)}, but only until the next boot")
 
     def _situation(self, planned: dict[str, int]) -> Shortage:
         """A pool that came up short is tried again once any of this has changed."""

@@ -9,7 +9,7 @@ argument_specs:
       - The ccx.epyc maintainers
     options:
       epyc_bios_nps:
-        type: raw
+        type: str
         description:
           - NUMA nodes per socket.
           - Takes C(0), C(1), C(2), C(4), C(auto).
@@ -24,7 +24,7 @@ argument_specs:
           - Two threads per core.
           - Takes boolean.
       epyc_bios_determinism:
-        type: raw
+        type: str
         description:
           - What is kept equal among CPUs of one model.
           - Takes C(power), C(performance).
@@ -44,7 +44,7 @@ argument_specs:
           - The IOMMU.
           - Takes boolean.
       epyc_bios_sev:
-        type: raw
+        type: str
         description:
           - The highest kind of encrypted guest that the firmware supports.
           - Takes C(off), C(sev), C(sev-es), C(sev-snp).
@@ -56,54 +56,58 @@ argument_specs:
           - Takes mapping to a value.
       epyc_bios_advice:
         type: raw
+        default: false
         description:
           - Follow C(epyc_advised_nps) where C(epyc_bios_nps) is unset.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_bios_unlock:
         type: raw
+        default: false
         description:
           - Switch a vendor's workload profile to custom where it locks a wanted value.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_advised_nps:
-        type: raw
+        type: str
         description:
           - The NPS that suits a profile. C(guests) is 4 if every declared guest then lies within
             a node, and else 1.
           - Takes C(1), C(2), C(4), C(guests).
       epyc_bmc_address:
-        type: raw
+        type: str
         description:
           - The host's BMC.
           - Takes a host name or address, with or without a port.
         no_log: true
       epyc_bmc_username:
-        type: raw
+        type: str
         description:
           - The account on the BMC.
           - Takes a name without a colon.
       epyc_bmc_password:
-        type: raw
+        type: str
         description:
           - Its password.
           - Takes text.
         no_log: true
       epyc_bmc_validate_certs:
         type: raw
+        default: true
         description:
           - Check the BMC's certificate.
-          - Takes boolean. The default is C(true).
+          - Takes boolean.
       epyc_bmc_ca_path:
-        type: raw
+        type: str
         description:
           - A PEM file on the controller with the certificates to trust.
           - Takes a path.
       epyc_bmc_timeout:
         type: raw
+        default: 60
         description:
           - Seconds to wait for each answer.
-          - Takes integer, 1 to 3600. The default is C(60).
+          - Takes integer, 1 to 3600.
       epyc_bmc_system:
-        type: raw
+        type: str
         description:
           - Which system to use, where one BMC serves several.
           - Takes a Redfish system's id.

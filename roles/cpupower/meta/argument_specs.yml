@@ -9,10 +9,11 @@ argument_specs:
       - The ccx.epyc maintainers
     options:
       epyc_profile:
-        type: raw
+        type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name. The default is C(none).
+          - Takes a profile's name.
+          - The default is C(none).
       epyc_profiles:
         type: raw
         description:
@@ -26,32 +27,35 @@ argument_specs:
           - Takes boolean.
       epyc_reboot:
         type: raw
+        default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_own_variables:
-        type: raw
+        type: list
+        elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
           - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
-        type: raw
+        type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path. The default is C(/).
+          - Takes a path.
+          - The default is C(/).
       epyc_amd_pstate:
-        type: raw
+        type: str
         description:
           - The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.
           - Takes C(active), C(guided), C(passive), C(disable), C(unmanaged) or C(absent).
       epyc_governor:
-        type: raw
+        type: str
         description:
           - The cpufreq governor, such as C(performance).
           - Takes a name as the kernel has it, C(unmanaged) or C(absent).
       epyc_epp:
-        type: raw
+        type: str
         description:
           - The energy performance preference, under amd-pstate's active mode. Any but C(performance)
             needs the governor C(powersave).
@@ -62,23 +66,26 @@ argument_specs:
           - Core performance boost.
           - Takes boolean, C(unmanaged) or C(absent).
       epyc_idle_states_disabled:
-        type: raw
+        type: list
+        elements: str
         description:
           - Idle states to disable on every CPU, such as C([C2]).
           - Takes list of a name as the kernel has it, C(unmanaged) or C(absent).
       epyc_install_packages:
         type: raw
+        default: true
         description:
           - Install cpupower and irqbalance where a role calls for them.
-          - Takes boolean. The default is C(true).
+          - Takes boolean.
       epyc_tuned:
-        type: raw
+        type: str
         description:
           - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
             stops and masks it.
           - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
       epyc_disable_neighbours:
-        type: raw
+        type: list
+        elements: str
         description:
           - Other tuning services to stop and mask, where they are installed.
           - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),

@@ -9,10 +9,11 @@ argument_specs:
       - The ccx.epyc maintainers
     options:
       epyc_profile:
-        type: raw
+        type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name. The default is C(none).
+          - Takes a profile's name.
+          - The default is C(none).
       epyc_profiles:
         type: raw
         description:
@@ -26,20 +27,23 @@ argument_specs:
           - Takes boolean.
       epyc_reboot:
         type: raw
+        default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_own_variables:
-        type: raw
+        type: list
+        elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
           - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
-        type: raw
+        type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path. The default is C(/).
+          - Takes a path.
+          - The default is C(/).
       epyc_reserved:
         type: raw
         description:
@@ -54,19 +58,20 @@ argument_specs:
           - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
             iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
       epyc_guest_mode:
-        type: raw
+        type: str
         description:
           - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
             CPUs they share.
-          - Takes C(pinned), C(shared). The default is C(pinned).
+          - Takes C(pinned), C(shared).
+          - The default is C(pinned).
       epyc_guest_base_xml:
-        type: raw
+        type: str
         description:
           - The XML from which a guest that has no domain yet is defined. C(@NAME@) stands for
             its name.
           - Takes a libvirt domain's XML.
       epyc_sev:
-        type: raw
+        type: str
         description:
           - The host's arguments for encrypted guests. Unset, it follows from the guests' own
             C(sev).

@@ -9,10 +9,11 @@ argument_specs:
       - The ccx.epyc maintainers
     options:
       epyc_profile:
-        type: raw
+        type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name. The default is C(none).
+          - Takes a profile's name.
+          - The default is C(none).
       epyc_profiles:
         type: raw
         description:
@@ -26,27 +27,31 @@ argument_specs:
           - Takes boolean.
       epyc_reboot:
         type: raw
+        default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_force_hugepages:
         type: raw
+        default: false
         description:
           - Accept huge page pools that would starve or shrink under the host's guests.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_own_variables:
-        type: raw
+        type: list
+        elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
           - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
-        type: raw
+        type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path. The default is C(/).
+          - Takes a path.
+          - The default is C(/).
       epyc_mitigations:
-        type: raw
+        type: str
         description:
           - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
             profile sets it.
@@ -65,7 +70,7 @@ argument_specs:
           - Takes C(none), C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), or list of
             C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), C(unmanaged) or C(absent).
       epyc_amd_pstate:
-        type: raw
+        type: str
         description:
           - The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.
           - Takes C(active), C(guided), C(passive), C(disable), C(unmanaged) or C(absent).
@@ -80,14 +85,14 @@ argument_specs:
           - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
           - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
       epyc_boot_loader:
-        type: raw
+        type: str
         description:
           - The boot loader to edit, in place of the one detected. With C(none), the arguments
             are only reported.
           - Takes C(auto), C(grub), C(grub-bls), C(grub2), C(proxmox), C(rpm-ostree), C(sdbootutil),
             C(systemd-boot), C(none).
       epyc_thp:
-        type: raw
+        type: str
         description:
           - Transparent huge pages.
           - Takes C(always), C(madvise), C(never), C(unmanaged) or C(absent).
@@ -118,13 +123,14 @@ argument_specs:
           - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
             iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
       epyc_guest_mode:
-        type: raw
+        type: str
         description:
           - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
             CPUs they share.
-          - Takes C(pinned), C(shared). The default is C(pinned).
+          - Takes C(pinned), C(shared).
+          - The default is C(pinned).
       epyc_sev:
-        type: raw
+        type: str
         description:
           - The host's arguments for encrypted guests. Unset, it follows from the guests' own
             C(sev).

@@ -9,10 +9,11 @@ argument_specs:
       - The ccx.epyc maintainers
     options:
       epyc_profile:
-        type: raw
+        type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name. The default is C(none).
+          - Takes a profile's name.
+          - The default is C(none).
       epyc_profiles:
         type: raw
         description:
@@ -26,32 +27,36 @@ argument_specs:
           - Takes boolean.
       epyc_reboot:
         type: raw
+        default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_force_hugepages:
         type: raw
+        default: false
         description:
           - Accept huge page pools that would starve or shrink under the host's guests.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_own_variables:
-        type: raw
+        type: list
+        elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
           - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
-        type: raw
+        type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path. The default is C(/).
+          - Takes a path.
+          - The default is C(/).
       epyc_thp:
-        type: raw
+        type: str
         description:
           - Transparent huge pages.
           - Takes C(always), C(madvise), C(never), C(unmanaged) or C(absent).
       epyc_thp_defrag:
-        type: raw
+        type: str
         description:
           - Whether a page fault waits for compaction to get a huge page.
           - Takes C(always), C(defer), C(defer+madvise), C(madvise), C(never), C(unmanaged)
@@ -97,13 +102,14 @@ argument_specs:
             6.6.'
           - Takes integer, 100000 to 1000000000, C(unmanaged) or C(absent).
       epyc_tuned:
-        type: raw
+        type: str
         description:
           - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
             stops and masks it.
           - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
       epyc_disable_neighbours:
-        type: raw
+        type: list
+        elements: str
         description:
           - Other tuning services to stop and mask, where they are installed.
           - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
@@ -116,8 +122,9 @@ argument_specs:
           - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
             iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
       epyc_guest_mode:
-        type: raw
+        type: str
         description:
           - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
             CPUs they share.
-          - Takes C(pinned), C(shared). The default is C(pinned).
+          - Takes C(pinned), C(shared).
+          - The default is C(pinned).

@@ -1,8 +1,7 @@
 ---
-- name: Read the layout and plan
-  ccx.epyc.plan:
-  register: __epyc_plan
+- name: Plan
+  ansible.builtin.import_tasks: check.yml
 
-- name: Show the plan
-  ansible.builtin.debug:
-    msg: "{{ __epyc_plan.summary }}"
+- name: Say whether the host needs a reboot
+  ansible.builtin.set_fact:
+    epyc_reboot_required: "{{ ansible_facts.epyc.state.pending | length > 0 }}"

@@ -5,5 +5,7 @@
 - name: Reboot if asked
   ansible.builtin.include_tasks: main.yml
   vars:
-    __epyc_reboot_asked: "{{ __epyc_tune.reboot.asked }}"
+    __epyc_reboot:
+      mode: after_role
+      asked: "{{ __epyc_tune.reboot.asked }}"
   when: __epyc_tune.reboot.due

@@ -1,9 +1,11 @@
 ---
+# Our playbooks and roles pass the action's arguments in __epyc_reboot.
 - name: See whether a reboot is needed and allowed
   ccx.epyc.reboot:
     step: check
-    asked: "{{ __epyc_reboot_asked | default(true) }}"
-    reasons: "{{ __epyc_reboot_reasons | default({}) }}"
+    mode: "{{ __epyc_reboot.mode | default(omit) }}"
+    asked: "{{ __epyc_reboot.asked | default(omit) }}"
+    reasons: "{{ __epyc_reboot.reasons | default(omit) }}"
   register: __epyc_reboot_check
 
 - name: Drain
@@ -12,8 +14,9 @@
 
 - name: Reboot and verify
   ccx.epyc.reboot:
-    asked: "{{ __epyc_reboot_asked | default(true) }}"
-    reasons: "{{ __epyc_reboot_reasons | default({}) }}"
+    mode: "{{ __epyc_reboot.mode | default(omit) }}"
+    asked: "{{ __epyc_reboot.asked | default(omit) }}"
+    reasons: "{{ __epyc_reboot.reasons | default(omit) }}"
   register: __epyc_reboot_done
   when: __epyc_reboot_check.due
 

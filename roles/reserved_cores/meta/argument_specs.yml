@@ -9,10 +9,11 @@ argument_specs:
       - The ccx.epyc maintainers
     options:
       epyc_profile:
-        type: raw
+        type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name. The default is C(none).
+          - Takes a profile's name.
+          - The default is C(none).
       epyc_profiles:
         type: raw
         description:
@@ -26,20 +27,23 @@ argument_specs:
           - Takes boolean.
       epyc_reboot:
         type: raw
+        default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_own_variables:
-        type: raw
+        type: list
+        elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
           - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
-        type: raw
+        type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path. The default is C(/).
+          - Takes a path.
+          - The default is C(/).
       epyc_reserved:
         type: raw
         description:
@@ -47,30 +51,32 @@ argument_specs:
             node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
       epyc_confine:
-        type: raw
+        type: str
         description:
           - 'What is held to the reserved cores: nothing, named services, or the system and
             user slices. Without a profile, reserving cores confines C(services).'
           - Takes C(none), C(services), C(slices), C(unmanaged) or C(absent).
       epyc_confine_services:
-        type: raw
+        type: list
+        elements: str
         description:
           - 'The services that C(epyc_confine: services) holds to the reserved cores, where
             they are installed.'
-          - Takes list of a service's name. The default is C(["NetworkManager.service", "auditd.service",
-            "chrony.service", "chronyd.service", "dbus.service", "firewalld.service", "irqbalance.service",
-            "node_exporter.service", "polkit.service", "prometheus-node-exporter.service", "rasdaemon.service",
-            "rsyslog.service", "smartd.service", "sssd.service", "systemd-journald.service",
-            "systemd-logind.service", "systemd-networkd.service", "systemd-resolved.service",
-            "systemd-timesyncd.service"]).
+          - Takes list of a service's name.
+          - The default is C(NetworkManager.service, auditd.service, chrony.service, chronyd.service,
+            dbus.service, firewalld.service, irqbalance.service, node_exporter.service, polkit.service,
+            prometheus-node-exporter.service, rasdaemon.service, rsyslog.service, smartd.service,
+            sssd.service, systemd-journald.service, systemd-logind.service, systemd-networkd.service,
+            systemd-resolved.service, systemd-timesyncd.service).
       epyc_tuned:
-        type: raw
+        type: str
         description:
           - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
             stops and masks it.
           - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
       epyc_disable_neighbours:
-        type: raw
+        type: list
+        elements: str
         description:
           - Other tuning services to stop and mask, where they are installed.
           - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),

@@ -9,10 +9,11 @@ argument_specs:
       - The ccx.epyc maintainers
     options:
       epyc_profile:
-        type: raw
+        type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name. The default is C(none).
+          - Takes a profile's name.
+          - The default is C(none).
       epyc_profiles:
         type: raw
         description:
@@ -26,20 +27,23 @@ argument_specs:
           - Takes boolean.
       epyc_reboot:
         type: raw
+        default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean. The default is C(false).
+          - Takes boolean.
       epyc_own_variables:
-        type: raw
+        type: list
+        elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
           - Takes list of a variable's name, or a pattern with C(*).
       epyc_sysroot:
-        type: raw
+        type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path. The default is C(/).
+          - Takes a path.
+          - The default is C(/).
       epyc_reserved:
         type: raw
         description:
@@ -47,7 +51,8 @@ argument_specs:
             node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
       epyc_workloads:
-        type: raw
+        type: list
+        elements: str
         description:
           - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
             in any case.
@@ -64,32 +69,37 @@ argument_specs:
             or C(absent).
       epyc_openmp:
         type: raw
+        default: {}
         description:
           - 'The C(preset) that C(openmp.env) holds: C(bandwidth) (the default) or C(compute).'
-          - Takes C({preset}). The default is C({}).
+          - Takes C({preset}).
       epyc_openmpi:
         type: raw
+        default: {}
         description:
           - C(first_rank_near) puts rank 0 on the node of a named device, or with C(infiniband)
             of the first such adapter.
-          - Takes C({first_rank_near}). The default is C({}).
+          - Takes C({first_rank_near}).
       epyc_slurm:
         type: raw
+        default: {}
         description:
           - The node's C(name) (by default the host's), C(l3_as_socket), and C(reserved_memory)
             for C(MemSpecLimit).
-          - Takes C({name, l3_as_socket, reserved_memory}). The default is C({}).
+          - Takes C({name, l3_as_socket, reserved_memory}).
       epyc_kubelet:
         type: raw
+        default: {}
         description:
           - The C(version) to write for (by default the installed one), C(reserved_memory),
             C(topology_policy), and the CPU manager's options C(l3_alignment), C(strict_reservation)
             and C(full_cores).
           - Takes C({version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
-            full_cores}). The default is C({}).
+            full_cores}).
       epyc_device_cores:
         type: raw
+        default: {}
         description:
           - 'For fio and DPDK: the C(devices) that get cores of their own (by default every
             drive and NIC), and how many C(cores) each gets (by default up to 4).'
-          - Takes C({devices, cores}). The default is C({}).
+          - Takes C({devices, cores}).

@@ -5,15 +5,12 @@ import json
 
 import pytest
 
-from tests.conftest import SHARED
-
-_ANSWERS = SHARED / "machines/expected.json"
-EXPECTED = json.loads(_ANSWERS.read_text()) if _ANSWERS.exists() else {"absent": None}
+from tests.support.machines import MACHINES
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_facts_equal_the_stored_answers(machine_facts, name):
-    facts, expected = machine_facts(name), EXPECTED[name]
+@pytest.mark.parametrize("name", [name for name in MACHINES if name != "qemu-debian12"])
+def test_facts_equal_the_stored_answers(shared, machine_facts, name):
+    facts, expected = machine_facts(name), json.loads((shared / "machines/expected.json").read_text())[name]
     device_nodes = {device["address"]: device["node"] for device in facts["devices"]}
     found = {
         "cpus": facts["cpus"],
@@ -85,3 +82,7 @@ def test_a_guest_with_devices_and_memory(machine_facts):
     node = facts["nodes"][0]
     assert (node["memory_mb"], node["free_mb"], node["reclaimable_mb"]) == (1905, 1776, 60)
     assert (facts["virtual"], facts["kernel"]) == (True, "6.1.0-59-amd64")
+
+
+def test_every_capture_is_listed(shared):
+    assert {path.name.removesuffix(".tar.xz") for path in shared.glob("machines/*.tar.xz")} == set(MACHINES)

@@ -12,13 +12,12 @@ from ansible_collections.ccx.epyc.plugins.module_utils import cpuset
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.module_utils.topology.facts import read_topology
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import report_files
-from tests.conftest import SHARED
+from tests.support import machines
 from tests.support.site import plan, planner
 
 pytestmark = pytest.mark.skipif(not shutil.which("hwloc-calc"), reason="hwloc-calc is not installed")
 
-_ARCHIVES = sorted(SHARED.glob("machines/*.tar.xz"))
-MACHINES = [path.name.removesuffix(".tar.xz") for path in _ARCHIVES if not path.name.startswith("other")] or ["absent"]
+MACHINES = [name for name in machines.MACHINES if not name.startswith("other")]
 
 
 def hwloc_calc(root, options, locations):

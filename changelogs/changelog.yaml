@@ -1,0 +1,6 @@
+---
+ancestor: null
+releases:
+  1.0.0:
+    changes:
+      release_summary: First release.

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A role's metadata, from the settings' declarations and the first sentence of its README."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.catalog import CATALOG
+from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import Setting
+
+AUTHOR = "The ccx.epyc maintainers"
+_ROLES = Path(__file__).parents[1] / "roles"
+
+
+def argument_specs(role: str) -> dict[str, Any]:
+    options = {setting.variable: option(setting) for setting in CATALOG.values() if role in setting.roles}
+    purpose = _purpose(role)
+    entry = {"short_description": purpose, "description": [f"{purpose}."], "author": [AUTHOR], "options": options}
+    return {"argument_specs": {"main": entry}}
+
+
+def galaxy_info(role: str) -> dict[str, Any]:
+    info = {"author": AUTHOR, "description": _purpose(role), "license": "GPL-3.0-or-later"}
+    return {"galaxy_info": {**info, "min_ansible_version": "2.16"}, "dependencies": []}
+
+
+def option(setting: Setting) -> dict[str, Any]:
+    """Ansible enforces a spec before the role runs, so it says only what refuses no value that the setting takes."""
+    keywords = ", `unmanaged` or `absent`" if setting.subject else ""
+    texts = [setting.description, f"Takes {setting.kind.text}{keywords}."]
+    spec: dict[str, Any] = _type(setting.kind.schema)
+    if setting.default is not None and spec["type"] == "raw":
+        spec["default"] = setting.default
+    elif setting.default is not None:
+        # With a default, a typed option would refuse null.
+        words = setting.default if isinstance(setting.default, (list, tuple)) else [setting.default]
+        texts.append(f"The default is `{', '.join(map(str, words))}`.")
+    spec["description"] = [re.sub(r"`([^`]*)`", r"C(\1)", text) for text in texts]
+    return {**spec, "no_log": True} if setting.secret else spec
+
+
+def _type(schema: dict[str, Any]) -> dict[str, Any]:
+    """`bool`, `int` and `dict` would refuse an empty value, `choices` another case, and `list` a lone mapping."""
+    listed, *others = schema.get("anyOf", [schema])
+    if listed.get("type") == "array" and others == [listed["items"]] and _is_text(listed["items"]):
+        return {"type": "list", "elements": "str"}
+    return {"type": "str" if _is_text(schema) else "raw"}
+
+
+def _is_text(schema: dict[str, Any]) -> bool:
+    if "anyOf" in schema:
+        return all(map(_is_text, schema["anyOf"]))
+    return "enum" in schema or schema.get("type") in ("string", ["string", "integer"])
+
+
+def _purpose(role: str) -> str:
+    return (_ROLES / role / "README.md").read_text(encoding="utf-8").split("\n\n")[1].rstrip(".")

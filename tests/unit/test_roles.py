@@ -64,7 +64,7 @@ VARIED = [
     *({"profile": profile} for profile in shipped_names()),
     {"profile": "virtualization", "guests": [guest(vcpus=2), guest("vault", 2, sev="sev")], "sev": "sev"},
     {"profile": "latency", "hugepages": [{"size": "1G", "total": "8G"}], "guests": [guest(vcpus=2)]},
-    {"profile": "consolidation", "xen": {}, "guests": [guest(vcpus=2)]},
+    {"profile": "consolidation", "guests": [guest(vcpus=2)]},
     {"reserved": "auto", "amd_pstate": "passive", "epp": "power", "irq_rules": [{"driver": "ice", "mode": "reserved"}]},
     {"workloads": ["openmp", "openmpi", "slurm", "kubelet", "fio", "dpdk", "compiler"], "profile": "kubernetes"},
     {"services": [{"name": "cron", "nodes": 0}], "reserved": "auto", "hugepages": "guests", "guests": [guest(vcpus=2)]},

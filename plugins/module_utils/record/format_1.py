@@ -66,4 +66,15 @@ def _hugepages(ledger: Data) -> None:
         ledger["stuck"] = {"boot_id": boot_id, "planned": planned, "counts": counts, **more}
 
 
-_LEDGERS = {"cmdline": _cmdline, "confinement": _confinement, "cpufreq": _cpufreq, "hugepages": _hugepages}
+def _tuned(ledger: Data) -> None:
+    # It was always the restart of tuned, which the resource now knows itself.
+    ledger.pop("then", None)
+
+
+_LEDGERS = {
+    "cmdline": _cmdline,
+    "confinement": _confinement,
+    "cpufreq": _cpufreq,
+    "hugepages": _hugepages,
+    "tuned": _tuned,
+}

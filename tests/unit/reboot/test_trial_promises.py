@@ -1,0 +1,188 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What docs/reboots.md promises of a trial, where a run stops or something else intervenes."""
+
+import pytest
+
+from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
+from ansible_collections.ccx.epyc.plugins.module_utils.trial_steps import take
+from tests.support.rebooting import NO_NETWORK, PANIC, TIMER_RUNS
+
+GOOD = {"kernel_args": ["loglevel=6"]}
+
+
+@pytest.fixture
+def host(new_host):
+    return new_host(ccxs=1, cores_per_ccx=2)
+
+
+def step(host, name, **args):
+    return take(host.open_host(str(host.root)), {"step": name, "seconds": 90, **args})
+
+
+def stage(host, *args, **more):
+    return host.role("kernel_cmdline", kernel_args=list(args), prune=True, **more)
+
+
+def phase(host):
+    return (host.facts()["state"]["trial"] or {}).get("phase")
+
+
+def fail(host, *args):
+    with pytest.raises(EpycError, match="failed its trial boot"):
+        host.site_and_reboot(kernel_args=list(args), prune=True)
+
+
+def traces(host):
+    """All that would make or end a trial boot."""
+    found = [path for path in host.tree() if "trial" in path] + [name for name in host.menu() if "trial" in name]
+    return found + ["next_entry"] * ("next_entry=a-epyc" in host.read(host.grubenv))
+
+
+@pytest.mark.parametrize("name", ["inspect", "arm"])
+def test_without_a_one_shot_boot_a_held_line_does_not_become_the_default_unasked(host, name):
+    original = host.default_line()
+    stage(host, "nomce")
+    step(host, "hold")
+    host.probe["abstraction"] = "lvm"
+    assert "lvm" in step(host, name)["obstacle"]
+    assert (host.default_line(), traces(host)) == (original, [])
+
+
+def test_a_held_line_gets_its_plain_reboot_once_that_is_allowed(host):
+    stage(host, "nomce")
+    step(host, "hold")
+    host.probe["abstraction"] = "lvm"
+    assert not step(host, "arm", plain=True)["armed"]
+    assert (host.default_line().split()[-1], list(host.own_entries()), phase(host)) == ("nomce", ["a-epyc-good"], None)
+
+
+def test_check_mode_and_verify_leave_a_trial_as_it_is(host):
+    stage(host, "nomce")
+    tree = host.tree()
+    step(host, "inspect")
+    assert host.tree() == tree
+    step(host, "arm")
+    host.power_cycle()
+    tree = host.tree()
+    host.site(check=True, **GOOD)
+    host.verify(**GOOD)
+    assert host.revert(check=True).changed
+    assert host.tree() == tree
+
+
+@pytest.mark.parametrize("booted", [False, True])
+@pytest.mark.parametrize("then", ["revert", "another line"])
+def test_a_trial_of_a_line_that_is_no_longer_wanted_is_taken_away_whole(host, booted, then):
+    stage(host, "nomce")
+    step(host, "arm")
+    if booted:
+        host.power_cycle()
+    assert traces(host)
+    host.revert() if then == "revert" else stage(host, "loglevel=6")
+    assert (traces(host), "nomce" in host.default_line()) == ([], False)
+    assert host.commands[-1] == "systemctl daemon-reload"
+
+
+def test_a_line_is_not_confirmed_before_it_has_booted(host):
+    original = host.default_line()
+    stage(host, "nomce")
+    step(host, "confirm")
+    assert host.own_entries() == {"a-epyc-good": original}
+    step(host, "arm")
+    step(host, "confirm")
+    assert (host.default_line(), phase(host)) == (original, "armed")
+
+
+def test_a_line_that_only_takes_an_argument_away_is_not_confirmed_by_a_fallback(host):
+    host.site_and_reboot(kernel_args=["nomce", "loglevel=6"])
+    stage(host, "nomce")
+    step(host, "arm")
+    host.power_cycle()
+    host.power_cycle()
+    step(host, "confirm")
+    assert host.default_line().endswith("nomce loglevel=6")
+
+
+def test_every_failed_line_is_remembered(host):
+    original = host.default_line()
+    fail(host, PANIC)
+    fail(host, NO_NETWORK)
+    for args in ([PANIC], [NO_NETWORK], [PANIC, "nomce"]):
+        stage(host, *args)
+        assert (host.default_line(), phase(host)) == (original, "failed")
+
+
+def test_a_line_that_passes_lifts_only_its_own_failure(host):
+    fail(host, PANIC)
+    stage(host, "nomce")
+    step(host, "arm")
+    step(host, "reject", cause="it did not verify")
+    assert (phase(host), traces(host)) == ("failed", [])
+    assert host.reboot(reboot_retry=True)["trial"]
+    stage(host, "nomce", "loglevel=6")
+    assert host.default_line().endswith("nomce loglevel=6")
+    stage(host, "nomce", PANIC)
+    assert PANIC not in host.default_line()
+
+
+@pytest.mark.parametrize(
+    ("later", "has_failed"),
+    [
+        (["kept", "new"], True),
+        (["new"], True),
+        (["kept", "new", "more"], True),
+        (["kept", "old", "new"], False),
+        (["kept"], False),
+        (["kept", "other"], False),
+    ],
+)
+def test_a_line_counts_as_failed_if_it_makes_all_the_changes_of_one_that_did(host, later, has_failed):
+    host.site_and_reboot(kernel_args=["kept", "old"])
+    stage(host, "kept", "new")
+    step(host, "arm")
+    step(host, "reject", cause="it did not verify")
+    stage(host, *later)
+    assert phase(host) == ("failed" if has_failed else None)
+    assert host.default_line().partition("quiet ")[2].split() == (["kept", "old"] if has_failed else later)
+
+
+def test_revert_forgets_a_failure(host):
+    fail(host, PANIC)
+    host.revert()
+    stage(host, PANIC)
+    assert phase(host) is None
+
+
+def test_a_masked_timer_means_no_trial(host):
+    stage(host, "nomce")
+    host.file("/etc/systemd/system/epyc-trial.timer").symlink_to("/dev/null")
+    result = step(host, "arm")
+    assert (result["armed"], "masked" in result["obstacle"]) == (False, True)
+
+
+def test_a_last_good_entry_that_was_removed_is_drift_and_comes_back(host):
+    stage(host, "nomce")
+    entries = host.own_entries()
+    host.file("/boot/grub/custom.cfg").unlink()
+    assert list(host.verify(kernel_args=["nomce"]).having("drift")) == ["boot menu"]
+    assert stage(host, "nomce").changed
+    assert host.own_entries() == entries
+
+
+def test_the_timer_runs_until_the_line_is_confirmed(host):
+    stage(host, "nomce")
+    step(host, "arm")
+    host.power_cycle()
+    stage(host, "nomce")
+    assert (host.file(TIMER_RUNS).exists(), "nomce" in host.default_line()) == (True, False)
+    step(host, "confirm")
+    assert (traces(host), "nomce" in host.default_line()) == ([], True)
+
+
+@pytest.mark.parametrize("is_proven", [False, True])
+def test_before_a_change_of_layout_the_default_line_loses_its_cpu_lists_and_nothing_else(host, is_proven):
+    stage(host, "loglevel=6", reserved={"cpus": "0"}, isolation=["nohz_full"])
+    assert "nohz_full=1" in host.default_line()
+    host.reboot() if is_proven else host.power_cycle()
+    step(host, "generalise")
+    assert (host.default_line().partition("quiet ")[2], phase(host)) == ("loglevel=6", None)

@@ -23,7 +23,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import rea
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.module_utils.topology.facts import read_topology
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.planner import Planner
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import whole_plan
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import whole_plan
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.resolve import Settings
 from benchmarks.plays import PING, Plays, over_ssh
 from tools.simulator import Card, Machine, build

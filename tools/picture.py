@@ -12,8 +12,8 @@ from ansible_collections.ccx.epyc.plugins.module_utils.state.model import Facts
 from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import read_state
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.planner import Planner
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import whole_plan
 from ansible_collections.ccx.epyc.plugins.plugin_utils.report.page import render_picture
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import whole_plan
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.resolve import Settings
 from tools.demo import INVENTORY, load_machines
 from tools.simulator.layout import lay_out

@@ -8,8 +8,8 @@ from typing import Any
 from ..module_utils.errors import EpycError, explain
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
-from ..plugin_utils.planning.roles import PLANNERS
 from ..plugin_utils.preflight import Preflight, check_host, roles_to_run
+from ..plugin_utils.roles.planners import PLANNERS
 from ..plugin_utils.summary import describe_plan
 from ..plugin_utils.target import Result, Target
 

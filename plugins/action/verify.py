@@ -8,7 +8,7 @@ from typing import Any
 from ..module_utils.errors import EpycError
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
-from ..plugin_utils.planning.roles import whole_plan
+from ..plugin_utils.roles.planners import whole_plan
 from ..plugin_utils.target import Result, Target
 from ..plugin_utils.verdict import judge
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
+from ..plugin_utils.roles.workloads import workload_files
 from ..plugin_utils.target import Result, Target
-from ..plugin_utils.workloads.role import workload_files
 
 
 class ActionModule(EpycAction):

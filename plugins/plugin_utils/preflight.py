@@ -9,7 +9,7 @@ from typing import Any
 
 from ..module_utils.errors import EpycError
 from ..module_utils.outcome import DENIED, FAILED, as_refusal
-from .planning.roles import PLANNERS, report_files, whole_plan
+from .roles.planners import PLANNERS, report_files, whole_plan
 from .target import Result, Target
 
 

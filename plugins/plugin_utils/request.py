@@ -11,8 +11,8 @@ from ..module_utils.record.model import Item
 from ..module_utils.resources.file import FileItem
 from .planning.items import TemplateItem
 from .planning.planner import Planner, Subject
-from .planning.roles import plan_role
 from .rendering import render
+from .roles.planners import plan_role
 from .settings.setting import Keyword
 
 

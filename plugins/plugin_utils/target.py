@@ -5,19 +5,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ..module_utils.boot import pages, stored
 from ..module_utils.change.request import Request, RoleRequest
 from ..module_utils.errors import EpycError
 from ..module_utils.state.model import Facts
-from ..module_utils.trial.machine import Step
-from .planning.neighbours import blame
+from .controller import is_controller
 from .planning.planner import Planner
-from .planning.roles import PLANNERS
-from .reboot import rules
 from .request import role_request
+from .roles.neighbours import blame
+from .roles.planners import PLANNERS
 from .settings.resolve import Settings
+
+if TYPE_CHECKING:
+    from ..module_utils.trial.machine import Step
 
 Result = dict[str, Any]
 # Runs one of our modules on the host, by its short name.
@@ -61,7 +63,7 @@ class Target:
         """None where the role has nothing to apply and nothing to undo."""
         request = role_request(planner, role)
         # The controller gets no trial boot, so its line must not wait for one.
-        if role == "kernel_cmdline" and on_trial and not rules.is_controller(planner.facts["state"]):
+        if role == "kernel_cmdline" and on_trial and not is_controller(planner.facts["state"]):
             hold: Step = {"step": "hold"}
             request["events"] = {stored.key(stored.LINUX): hold}
         return request if request["wanted"] or self._may_undo(role, request) else None

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.role import guest_files
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guests import guest_files
 from tests.support.layouts import layout
 from tests.support.site import plan, planner
 

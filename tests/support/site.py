@@ -12,8 +12,8 @@ from ansible_collections.ccx.epyc.plugins.module_utils.service import change
 from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import read_facts, read_state
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.planner import Planner
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import PLANNERS, whole_plan
 from ansible_collections.ccx.epyc.plugins.plugin_utils.preflight import check_host
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import PLANNERS, whole_plan
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.resolve import Settings
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import HOST_ROLES
 from ansible_collections.ccx.epyc.plugins.plugin_utils.target import Target

@@ -9,8 +9,8 @@ import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.virt import document, tuning
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.base import tuned_xml
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.details import planned_guests
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.domain import tuning_of
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guest_details import planned_guests
 from tests.support.layouts import layout
 from tests.support.site import planner
 from tools.testhosts.machine import TWO_NODES

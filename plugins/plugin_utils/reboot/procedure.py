@@ -12,8 +12,9 @@ from typing import Any
 from ...module_utils.errors import EpycError
 from ...module_utils.state.model import State
 from ..bios.staged import Staged
+from ..controller import is_controller
 from ..planning.planner import Subject
-from ..planning.roles import PLANNERS
+from ..roles.planners import PLANNERS
 from ..settings.resolve import Settings
 from ..target import Result, Target
 from ..verdict import Verdict, judge
@@ -81,7 +82,7 @@ class Reboot:
 
     def hold(self) -> bool:
         """Make the last good line the default again, while the host waits for its turn."""
-        if self.is_local or rules.is_controller(self.state) or self.state["trial"]:
+        if self.is_local or is_controller(self.state) or self.state["trial"]:
             return False
         return bool(self._step("hold")["changed"])
 

@@ -4,8 +4,8 @@
 from __future__ import annotations
 
 from ...module_utils.errors import EpycError
-from ...module_utils.host import Host
 from ...module_utils.state.model import State
+from ..controller import is_controller
 from ..settings.resolve import Settings
 from ..summary import describe_work
 
@@ -17,11 +17,6 @@ def phase(state: State) -> str | None:
 def is_due(state: State, asked: bool) -> bool:
     """A trial boot that a killed run left unconfirmed is finished unasked: its timer would reboot the host."""
     return phase(state) == "running" or (asked and bool(state["pending"] or state["trial"]))
-
-
-def is_controller(state: State) -> bool:
-    """Under whatever name it is reached, and from a container too, this machine has this boot id."""
-    return bool(state["boot_id"]) and state["boot_id"] == Host().boot_id()
 
 
 def refuse_controller(state: State, is_local: bool) -> None:

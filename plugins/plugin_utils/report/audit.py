@@ -13,7 +13,7 @@ from ...module_utils.errors import EpycError
 from ...module_utils.state.model import Facts
 from .. import host_file
 from ..planning.planner import Planner
-from ..planning.roles import whole_plan
+from ..roles.planners import whole_plan
 from ..settings.resolve import Settings
 from ..target import Call, Target
 from ..verdict import judge

@@ -5,8 +5,8 @@ from __future__ import annotations
 
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
+from ..hugepages.pools import Pools, hugepage_pools
 from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, memory_by_node, memory_is_as
-from ..planning.hugepages import Pools, hugepage_pools
 from ..planning.planner import Planner
 from ..settings.kinds import Percent
 

@@ -9,8 +9,8 @@ import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.virt import document, tuning
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.details import planned_guests
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.domain import tuning_of
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guest_details import planned_guests
 from tests.support.guests import WEB, faults, files, guest, placed, rome, sees_the_truth
 from tests.support.layouts import layout
 from tests.support.site import planner, with_state

@@ -11,13 +11,13 @@ import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.details import planned_guests
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import Demand, Offer
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.placement import place
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.role import guest_files, guests_data
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.tenants import memo_of
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.layout import Layout
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.reserved import reservation
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guest_details import planned_guests
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guests import guest_files, guests_data
 from tests.support.guests import faults, guest, sees_the_truth
 from tests.support.layouts import layout, random_layout
 from tests.support.site import planner, through_json, with_state

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.details import planned_guests
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guest_details import planned_guests
 from tests.support.guests import guest, rome
 from tests.support.layouts import layout
 from tests.support.site import planner

@@ -10,7 +10,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.irq.assignment import DeviceIrqs, assign, transmit_groups
 from ansible_collections.ccx.epyc.plugins.module_utils.irq.inventory import Source
 from ansible_collections.ccx.epyc.plugins.module_utils.irq.policy import Policy
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.irq_affinity import plan_irq_affinity
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.irq_affinity import plan_irq_affinity
 from tests.support.layouts import layout, random_layout
 from tests.support.site import planner, through_json, with_state
 

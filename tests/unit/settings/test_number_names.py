@@ -9,7 +9,7 @@ import yaml
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils.benchmark.session import benchmark
 from ansible_collections.ccx.epyc.plugins.plugin_utils.benchmark.store import Store
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import PLANNERS, plan_role, whole_plan
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import PLANNERS, plan_role, whole_plan
 from ansible_collections.ccx.epyc.plugins.plugin_utils.target import Target
 from tests.support.guests import domain_xml, guest
 from tests.support.layouts import layout

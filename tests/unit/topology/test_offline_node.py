@@ -12,9 +12,9 @@ from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.irq.inventory import Source
 from ansible_collections.ccx.epyc.plugins.module_utils.irq.policy import Policy
 from ansible_collections.ccx.epyc.plugins.plugin_utils.benchmark.cases import plan_agenda
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.irq_affinity import plan_irq_affinity
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import report_files
 from ansible_collections.ccx.epyc.plugins.plugin_utils.report.page import render_page, render_picture
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.irq_affinity import plan_irq_affinity
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import report_files
 from tests.support.guests import faults, guest
 from tests.support.report import audited, fleet_of
 from tests.support.site import CHECKOUT, Site, planner

@@ -13,7 +13,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils import cpuset
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Host
 from ansible_collections.ccx.epyc.plugins.module_utils.state.software import read_software
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import report_files
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import report_files
 from tests.support.layouts import layout, random_layout
 from tests.support.site import plan, planner, with_state
 

@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.ccx.epyc.plugins.module_utils import cpuset
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.module_utils.topology.facts import read_topology
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.roles import report_files
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import report_files
 from tests.support import machines
 from tests.support.site import plan, planner
 

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.ccx.epyc.plugins.module_utils.change.engine import restore
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
-from ansible_collections.ccx.epyc.plugins.plugin_utils.workloads.role import workload_files
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.workloads import workload_files
 from tests.support.layouts import layout
 from tests.support.site import Site, plan, planner
 from tools.simulator import reboot

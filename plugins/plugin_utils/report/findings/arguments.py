@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....module_utils.boot import line
-from ...planning.free_args import correction
+from ...roles.free_args import correction
 from ...wording import some
 from .model import Case, Finding
 

@@ -11,8 +11,7 @@ from ...module_utils.boot import pages as boot_pages
 from ...module_utils.boot.line import HUGEPAGES, split
 from ...module_utils.errors import EpycError
 from ..guests.pools import pools_for_guests, protect_domains
-from ..settings.setting import Keyword
-from .capacity import (
+from ..planning.capacity import (
     POOL_ROLES,
     Pool,
     as_data,
@@ -26,8 +25,9 @@ from .capacity import (
     pools_of,
     recorded_pools,
 )
+from ..planning.planner import Planner, decision
+from ..settings.setting import Keyword
 from .page_counts import divided, request_text
-from .planner import Planner, decision
 
 __all__ = ["Pools", "as_data", "hugepage_pools", "pools_for_role", "require_room"]
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from ...module_utils.record.model import Item
 from ...module_utils.state.pools import PoolItem
+from ..hugepages.pools import Pools, hugepage_pools, pools_for_role
+from ..planning import items
+from ..planning.capacity import as_data, memo_of
+from ..planning.planner import Planner, RolePlan, Subject
 from ..settings.setting import Keyword
-from . import items
-from .capacity import as_data, memo_of
-from .hugepages import Pools, hugepage_pools, pools_for_role
-from .planner import Planner, RolePlan, Subject
 
 THP = "/sys/kernel/mm/transparent_hugepage"
 _DEBUG_SCHED = "/sys/kernel/debug/sched"

@@ -8,17 +8,17 @@ from typing import Any
 
 from ...module_utils.cpuset import to_list
 from ...module_utils.record.store import FOLDER
-from ..guests.role import guest_files, guests_data, plan_guests
-from ..workloads.role import plan_workloads, workload_files
+from ..hugepages.pools import Pools, as_data, hugepage_pools
+from ..planning.planner import Planner, RolePlan
+from ..planning.reserved import reservation
 from .cpupower import plan_cpupower
-from .hugepages import Pools, as_data, hugepage_pools
+from .guests import guest_files, guests_data, plan_guests
 from .irq_affinity import plan_irq_affinity
 from .kernel_cmdline import kernel_args, plan_kernel_cmdline
 from .memory import plan_memory
 from .neighbours import beside_neighbours
-from .planner import Planner, RolePlan
-from .reserved import reservation
 from .reserved_cores import plan_reserved_cores
+from .workloads import plan_workloads, workload_files
 
 # In the order in which `site` runs them.
 PLANNERS: dict[str, Callable[[Planner], RolePlan]] = {

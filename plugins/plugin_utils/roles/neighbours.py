@@ -17,10 +17,10 @@ from ...module_utils.resources.tuned import TunedItem
 from ...module_utils.state.model import Neighbours, Tuned
 from ...module_utils.state.neighbours import POST_LOADED, UNITS
 from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
+from ..planning import items
+from ..planning.planner import Planner, RolePlan, Subject
+from ..planning.reserved import reservation
 from ..settings.setting import Keyword
-from . import items
-from .planner import Planner, RolePlan, Subject
-from .reserved import reservation
 
 LIVE_ROLES = ("memory", "cpupower", "irq_affinity", "reserved_cores")
 _REAPPLY = "epyc-reapply.service"

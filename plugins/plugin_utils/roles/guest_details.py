@@ -8,19 +8,19 @@ from typing import Any
 from ...module_utils import sizes
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
+from ..guests import sev
+from ..guests.guest import Guest
+from ..guests.model import Placement
+from ..guests.offer import place_guests
+from ..guests.pools import sizing_placements
+from ..guests.tenants import PREFIX
+from ..guests.view import CpuMode, View, cpu_mode, generation_warnings, view_of
+from ..hugepages.pools import Pools, hugepage_pools
 from ..planning.capacity import Pool, recorded_pools
-from ..planning.hugepages import Pools, hugepage_pools
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
 from ..wording import count, some
-from . import sev
-from .guest import Guest
-from .model import Placement
-from .offer import place_guests
-from .pools import sizing_placements
-from .tenants import PREFIX
-from .view import CpuMode, View, cpu_mode, generation_warnings, view_of
 
 
 @decision

@@ -14,13 +14,14 @@ from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item, key_of
 from ..guests import sev, xen
+from ..hugepages.pools import Pools, hugepage_pools, pools_for_role, require_room
+from ..planning import items, kernel_support
+from ..planning.capacity import Pool, memo_of
+from ..planning.housekeeping import housekeeping_cpus
+from ..planning.planner import Planner, RolePlan, Subject, decision
+from ..planning.reserved import reservation
 from ..settings.setting import Keyword
-from . import free_args, items, kernel_support
-from .capacity import Pool, memo_of
-from .housekeeping import housekeeping_cpus
-from .hugepages import Pools, hugepage_pools, pools_for_role, require_room
-from .planner import Planner, RolePlan, Subject, decision
-from .reserved import reservation
+from . import free_args
 
 # Each setting's place on the line. The host sorts all that it has recorded by this, keeping the order within one rank.
 _RANKS = {

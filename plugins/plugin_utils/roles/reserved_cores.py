@@ -8,12 +8,12 @@ from ...module_utils.cpuset import to_list
 from ...module_utils.record.model import Item
 from ...module_utils.resources.confinement import stand_down_drop_in
 from ...module_utils.resources.mask import MaskItem
+from ..planning import items
+from ..planning.housekeeping import housekeeping_cpus
+from ..planning.planner import Planner, RolePlan, Subject
+from ..planning.reserved import reservation
 from ..settings.setting import Keyword
-from . import items
 from .confinement import plan_confinement, workload_slice
-from .housekeeping import housekeeping_cpus
-from .planner import Planner, RolePlan, Subject
-from .reserved import reservation
 
 _OWN_BIN = "/etc/epyc/bin"
 _MASKS = ("/sys/devices/virtual/workqueue/cpumask", "/proc/irq/default_smp_affinity")

@@ -10,10 +10,10 @@ from ..planning import items
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..rendering import render
 from ..settings.setting import Keyword
-from . import compiler, dpdk, fio, kubelet, openmp, openmpi, slurm
-from .fragments import FOLDER, Fragments
-from .host_memory import KUBELET_NODES, steady_nodes_kb, steady_total_mb
-from .services import plan_services
+from ..workloads import compiler, dpdk, fio, kubelet, openmp, openmpi, slurm
+from ..workloads.fragments import FOLDER, Fragments
+from ..workloads.host_memory import KUBELET_NODES, steady_nodes_kb, steady_total_mb
+from ..workloads.services import plan_services
 
 _CONSUMERS: dict[str, Callable[[Planner], Fragments]] = {
     "openmp": openmp.fragments,

@@ -7,8 +7,7 @@ from typing import Any
 
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
-from ..settings.kinds import Percent
-from .capacity import (
+from ..planning.capacity import (
     Pool,
     describe,
     foreign_pools,
@@ -19,8 +18,9 @@ from .capacity import (
     node_allowance_kb,
     page_sizes,
 )
-from .planner import Planner
-from .reserved import reservation
+from ..planning.planner import Planner
+from ..planning.reserved import reservation
+from ..settings.kinds import Percent
 
 
 def request_text(planner: Planner, request: dict[str, Any]) -> str:

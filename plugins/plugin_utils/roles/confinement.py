@@ -10,12 +10,12 @@ from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item
 from ...module_utils.resources.confinement import AFFINITY, CPUSET, ConfinementItem
+from ..planning import items
+from ..planning.housekeeping import crowding_risk
+from ..planning.planner import Planner, Subject
+from ..planning.reserved import reservation
 from ..settings.setting import Keyword
 from ..workloads.services import plan_services
-from . import items
-from .housekeeping import crowding_risk
-from .planner import Planner, Subject
-from .reserved import reservation
 
 # Work that runs beneath system.slice. That of libvirt, Proxmox and kubelet has top-level cgroups of its own.
 _BENEATH_SLICES = {

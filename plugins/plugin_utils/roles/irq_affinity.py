@@ -13,10 +13,10 @@ from ...module_utils.resources.irq import IrqItem
 from ...module_utils.resources.irqbalance import IrqbalanceItem
 from ...module_utils.resources.steering import SteeringItem
 from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
-from . import items
-from .housekeeping import crowding_risk, housekeeping_cpus, kubelet_obstacle
-from .planner import Planner, RolePlan, Subject
-from .reserved import reservation
+from ..planning import items
+from ..planning.housekeeping import crowding_risk, housekeeping_cpus, kubelet_obstacle
+from ..planning.planner import Planner, RolePlan, Subject
+from ..planning.reserved import reservation
 
 _ROLE = "irq_affinity"
 _TIMER = "epyc-irq-affinity.timer"

@@ -7,10 +7,10 @@ from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item
 from ...module_utils.resources.cpufreq import CpufreqItem
 from ...module_utils.resources.idle import IdleItem
+from ..planning import items, kernel_support
+from ..planning.planner import Planner, RolePlan, Subject
 from ..settings.kinds import nearest
 from ..settings.setting import Keyword
-from . import items, kernel_support
-from .planner import Planner, RolePlan, Subject
 
 _ACTIVE_GOVERNORS = ["performance", "powersave"]
 # Distributions build these as modules, which the kernel lists only once it has loaded them on demand.

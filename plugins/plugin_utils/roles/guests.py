@@ -12,16 +12,16 @@ from ...module_utils.resources.dom0 import Dom0Item
 from ...module_utils.resources.domain import DomainItem
 from ...module_utils.resources.file import FileItem
 from ...module_utils.virt import document, libvirt
+from ..guests import base, nova, proxmox, sev, xen
+from ..guests.domain import tuning_of
+from ..guests.guest import Guest
+from ..guests.tenants import PREFIX, memo_of, recorded_names
 from ..planning import items
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
 from ..wording import some
-from . import base, nova, proxmox, sev, xen
-from .details import planned_guests
-from .domain import tuning_of
-from .guest import Guest
-from .tenants import PREFIX, memo_of, recorded_names
+from .guest_details import planned_guests
 
 _XEN_FOLDER = "/etc/xen/epyc"
 _REMEDIES = {

@@ -28,7 +28,7 @@ def galaxy_info(role: str) -> dict[str, Any]:
 
 def option(setting: Setting) -> dict[str, Any]:
     """Ansible enforces a spec before the role runs, so it says only what refuses no value that the setting takes."""
-    keywords = ", `unmanaged` or `absent`" if setting.subject else ""
+    keywords = ", `unmanaged` or `absent`" if setting.tunes_host else ""
     texts = [setting.description, f"Takes {setting.kind.text}{keywords}."]
     spec: dict[str, Any] = _type(setting.kind.schema)
     if setting.default is not None and spec["type"] == "raw":

@@ -14,6 +14,7 @@ from ..plugin_utils.bios.staged import staged
 from ..plugin_utils.reboot.hooks import find_hooks
 from ..plugin_utils.reboot.procedure import Reboot
 from ..plugin_utils.reboot.turns import turn
+from ..plugin_utils.settings.catalog import names_of
 from ..plugin_utils.settings.declared import reboot as declared
 from ..plugin_utils.settings.resolve import Settings
 from ..plugin_utils.target import Result, Target
@@ -45,7 +46,7 @@ class ActionModule(EpycAction):
         "reasons": {"type": "dict", "default": {}},
     }
     # As in revert: a mistake in the tuning must not stand in the way.
-    SETTINGS = ("sysroot", *(setting.name for setting in declared.SETTINGS))
+    SETTINGS = ("sysroot", *names_of(declared.SETTINGS))
 
     def act(self, target: Target, args: dict[str, Any]) -> Result:
         mode = _MODES[args["mode"]]

@@ -13,6 +13,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import EpycError, explain
+from .settings.generated.values import SettingName
 from .settings.resolve import Settings
 from .target import Result, Target
 
@@ -20,7 +21,7 @@ from .target import Result, Target
 class EpycAction(ActionBase):
     ARGUMENTS: ClassVar[dict[str, Any]] = {}
     # The settings to check at the start; None for all. Others are read when they are asked for.
-    SETTINGS: ClassVar[tuple[str, ...] | None] = None
+    SETTINGS: ClassVar[tuple[SettingName, ...] | None] = None
 
     def act(self, target: Target, args: dict[str, Any]) -> Result:
         raise NotImplementedError
@@ -56,7 +57,7 @@ class EpycAction(ActionBase):
             self._discovered["epyc"] = {**target.known_facts, "stamp": stamp}
         return {**result, "ansible_facts": self._discovered}
 
-    def read_settings(self, only: Sequence[str] | None = None, **overrides: object) -> Settings:
+    def read_settings(self, only: Sequence[SettingName] | None = None, **overrides: object) -> Settings:
         return Settings(
             {**self.task_vars, **overrides}, self._expand, only, self._task.get_variable_manager().extra_vars
         )

@@ -5,18 +5,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, TypeVar
 
 from ..cpuset import CpuSet, parse
 from ..record.model import Item, merged
 from .inventory import Source
 
 
-class Rule(TypedDict, total=False):
-    # Patterns, which must all match a device.
+class DevicePatterns(TypedDict, total=False):
+    """Those that are given must all match a device."""
+
     name: str
     driver: str
     address: str
+
+
+class Rule(DevicePatterns, total=False):
     # Where its IRQs go: `local`, `unmanaged`, or `reserved` with those CPUs; or else to `cpus`.
     mode: str
     reserved: str
@@ -47,9 +51,10 @@ Selector = Literal["name", "driver", "address"]
 SELECTORS: tuple[Selector, ...] = ("name", "driver", "address")
 # Past any distance that firmware can state, which is one byte.
 _NO_DISTANCE = 256
+_AnyRule = TypeVar("_AnyRule", bound=DevicePatterns)
 
 
-def matches(rule: Rule, source: Source) -> bool:
+def matches(rule: DevicePatterns, source: Source) -> bool:
     offered = {"name": source.names, "driver": [source.driver or ""], "address": [source.address]}
     return source.on_pci and all(
         any(fnmatchcase(word, rule[selector]) for word in offered[selector] if word)
@@ -58,7 +63,7 @@ def matches(rule: Rule, source: Source) -> bool:
     )
 
 
-def placing_rule(rules: list[Rule], source: Source) -> Rule | None:
+def placing_rule(rules: list[_AnyRule], source: Source) -> _AnyRule | None:
     """The first rule that says where this device's IRQs go."""
     return next((rule for rule in rules if ("mode" in rule or "cpus" in rule) and matches(rule, source)), None)
 

@@ -13,6 +13,7 @@ from ..planning.layout import Core
 from ..planning.planner import Planner
 from ..rendering import render
 from ..settings.declared.benchmark import PLACEMENTS
+from ..settings.generated.values import BenchmarkCommand
 from ..settings.kinds import Percent
 from ..workloads import openmp, openmpi
 from ..workloads.places import Place, cpu_list, nearest_place, places, places_by_node, workload_cores
@@ -189,7 +190,7 @@ def _drive(planner: Planner, agenda: Agenda, drive: Drive) -> None:
         agenda.add(name, ["fio", *options.split(), f"--filename={path}"], cores, [figure])
 
 
-def _command(planner: Planner, agenda: Agenda, command: dict[str, Any]) -> None:
+def _command(planner: Planner, agenda: Agenda, command: BenchmarkCommand) -> None:
     script, pattern = f"command-{command['name']}.sh", command.get("pattern")
     agenda.files[script] = command["command"] + "\n"
     for placement in dict.fromkeys(command.get("placements") or PLACEMENTS):

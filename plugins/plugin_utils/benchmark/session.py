@@ -10,6 +10,7 @@ from ...module_utils.errors import EpycError
 from .. import host_file
 from ..planning.planner import Planner
 from ..settings import names
+from ..settings.catalog import names_of
 from ..settings.declared.benchmark import SETTINGS
 from ..settings.resolve import Settings
 from ..summary import describe_layout, describe_work
@@ -24,9 +25,9 @@ _SOURCES = Path(__file__).parents[3] / "playbooks" / "files"
 
 def benchmark(target: Target, store: Store) -> Result:
     settings = target.settings
-    for setting in SETTINGS:
+    for name in names_of(SETTINGS):
         # Read now, so that a bad one is refused before the minutes of measuring.
-        settings.get(setting.name)
+        settings.get(name)
     notices = _check_labels(settings, store)
     return _benchmark(target, store) | ({"notices": notices} if notices else {})
 

@@ -68,14 +68,16 @@ class Bmc:
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Bmc:
-        given = {name: settings[f"bmc_{name}"] for name in ("address", "username", "password")}
-        if missing := [f"epyc_bmc_{name}" for name, value in given.items() if value is None]:
+        address, username, password = settings["bmc_address"], settings["bmc_username"], settings["bmc_password"]
+        if address is None or username is None or password is None:
+            given = {"address": address, "username": username, "password": password}
+            missing = [f"epyc_bmc_{name}" for name, value in given.items() if value is None]
             raise EpycError(f"the BIOS is reached through the BMC; set {' and '.join(missing)}")
         ca_path = settings["bmc_ca_path"] and os.path.abspath(os.path.expanduser(settings["bmc_ca_path"]))
         if ca_path and not os.path.exists(ca_path):
             raise EpycError(f"epyc_bmc_ca_path: there is no {ca_path} on the controller")
-        origin, checks = _origin(given["address"]), settings["bmc_validate_certs"]
-        return cls(origin, given["username"], given["password"], checks, ca_path, settings["bmc_timeout"])
+        origin, checks = _origin(address), settings["bmc_validate_certs"]
+        return cls(origin, username, password, checks, ca_path, settings["bmc_timeout"])
 
     @property
     def is_loopback(self) -> bool:

@@ -13,7 +13,7 @@ from .advice import advised_nps
 from .firmware import Firmware
 from .planning import Bios, Wish
 from .redfish import Bmc, Refused
-from .vendors import TOPICS
+from .vendors import TOPIC_SETTINGS, TOPICS
 
 _ATTEMPTS = 3
 _PRECONDITION_FAILED = 412
@@ -23,7 +23,11 @@ _READ_BACK_SECONDS = (0, 2, 8)
 
 def stage(settings: Settings, check_mode: bool = False, is_sysroot: bool = False) -> dict[str, Any]:
     """The action's result. Without a BIOS setting, the BMC is not asked."""
-    given = {topic: value for topic in TOPICS if (value := settings[f"bios_{topic}"]) is not None}
+    given = {
+        topic: value
+        for topic, name in zip(TOPICS, TOPIC_SETTINGS, strict=True)
+        if (value := settings[name]) is not None
+    }
     topics = {topic: Wish(value, f"epyc_bios_{topic}: {str(value).lower()}") for topic, value in given.items()}
     attributes, notices = settings["bios_attributes"] or {}, []
     if not (topics or attributes or settings["bios_advice"]):

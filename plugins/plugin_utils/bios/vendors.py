@@ -12,8 +12,20 @@ from typing import Any
 
 import yaml
 
+from ..settings.generated.values import SettingName
+
 # The neutral settings, without `bios_`.
-TOPICS = ("nps", "l3_as_numa", "smt", "determinism", "c_states", "fabric_c_states", "iommu", "sev")
+TOPIC_SETTINGS: tuple[SettingName, ...] = (
+    "bios_nps",
+    "bios_l3_as_numa",
+    "bios_smt",
+    "bios_determinism",
+    "bios_c_states",
+    "bios_fabric_c_states",
+    "bios_iommu",
+    "bios_sev",
+)
+TOPICS = tuple(name.removeprefix("bios_") for name in TOPIC_SETTINGS)
 # Those that change which CPUs and nodes there are.
 LAYOUT_TOPICS = ("nps", "l3_as_numa", "smt")
 _SWITCHED = {True: ["Enabled", "Enable"], False: ["Disabled", "Disable"]}

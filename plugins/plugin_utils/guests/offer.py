@@ -5,7 +5,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
 
 from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
@@ -14,6 +13,7 @@ from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, node_al
 from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
+from ..settings.generated.values import GuestSpec
 from .model import GENERAL, HOST, Account, Demand, Offer, Placement
 from .names import check_names
 from .placement import place
@@ -111,7 +111,7 @@ def _general_room(planner: Planner) -> dict[Account, int]:
     return room if total is None else {**room, (GENERAL, HOST): host_allowance_kb(total)}
 
 
-def _demand(planner: Planner, spec: dict[str, Any], pools: list[Pool] | None) -> Demand:
+def _demand(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> Demand:
     try:
         if spec.get("exclusive_l3") and planner.settings["guest_mode"] == "shared":
             raise EpycError("exclusive_l3 needs epyc_guest_mode: pinned")
@@ -131,7 +131,7 @@ def _demand(planner: Planner, spec: dict[str, Any], pools: list[Pool] | None) ->
     )
 
 
-def _page_kb(planner: Planner, spec: dict[str, Any], pools: list[Pool] | None) -> int | None:
+def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> int | None:
     asked, memory_kb = spec.get("hugepages", "auto"), spec["memory"]
     obstacle = "Xen backs its guests' memory itself" if planner.is_xen_host else ""
     obstacle = "SEV-SNP's private memory cannot come from huge pages" if level_of(spec) == "sev-snp" else obstacle

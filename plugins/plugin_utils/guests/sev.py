@@ -3,12 +3,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...module_utils.boot import line
 from ...module_utils.errors import EpycError
 from ..planning.planner import Planner, decision
 from ..settings.declared.guests import SEV_LEVELS
+from ..settings.generated.values import GuestSpec
 from ..settings.setting import Keyword
 from .guest import Encryption
 
@@ -20,7 +19,7 @@ _WITHOUT_SEV = ("Raphael", "Grado")
 _AGAINST_SNP = ("iommu=pt", "iommu=off", "amd_iommu=off", "iommu.passthrough=1", "iommu.passthrough=on")
 
 
-def level_of(spec: dict[str, Any]) -> str | None:
+def level_of(spec: GuestSpec) -> str | None:
     return None if spec.get("sev", "none") == "none" else str(spec["sev"])
 
 
@@ -57,7 +56,7 @@ def host_level(planner: Planner) -> str | Keyword | None:
     return str(level)
 
 
-def encryption_for(planner: Planner, spec: dict[str, Any]) -> Encryption | None:
+def encryption_for(planner: Planner, spec: GuestSpec) -> Encryption | None:
     level, able = level_of(spec), planner.facts["state"]["virt"]["capabilities"]
     if level is None:
         return None

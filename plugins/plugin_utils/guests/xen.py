@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from ...module_utils import sizes
 from ...module_utils.cpuset import CpuSet, to_list
@@ -13,6 +12,7 @@ from ..planning.capacity import host_memory_kb
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..rendering import render
+from ..settings.generated.values import Dom0Spec
 from .guest import Guest
 
 _GIB = sizes.KB_PER["G"]
@@ -62,7 +62,7 @@ def xl_config(guest: Guest) -> str:
     )
 
 
-def _dom0(planner: Planner, asked: dict[str, Any]) -> Dom0:
+def _dom0(planner: Planner, asked: Dom0Spec) -> Dom0:
     layout, nodes = planner.layout, sorted(set(asked.get("dom0_nodes", [])))
     usable = [node.id for node in layout.nodes.values() if node.cpus and node.memory_kb != 0]
     if unusable := set(nodes) - set(usable):

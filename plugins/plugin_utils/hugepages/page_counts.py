@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
 from ..planning.capacity import (
@@ -20,15 +18,16 @@ from ..planning.capacity import (
 )
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
+from ..settings.generated.values import PoolSpec
 from ..settings.kinds import Percent
 
 
-def request_text(planner: Planner, request: dict[str, Any]) -> str:
+def request_text(planner: Planner, request: PoolSpec) -> str:
     """Recorded with the counts, which stand only while it is the same."""
     return f"{' '.join(f'{key}={value}' for key, value in sorted(request.items()))} on {_eligible_nodes(planner)}"
 
 
-def divided(planner: Planner, requests: list[dict[str, Any]]) -> list[Pool]:
+def divided(planner: Planner, requests: list[PoolSpec]) -> list[Pool]:
     """A pool for each request, in the room that the pools of other sizes leave."""
     layout, total = planner.layout, host_memory_kb(planner)
     if total is None and requests:
@@ -85,7 +84,7 @@ def _require_size(planner: Planner, size_kb: int) -> None:
         raise EpycError(f"this host has no pages of {sizes.show(size_kb)}; it has {names}")
 
 
-def _listed(planner: Planner, request: dict[str, Any], fits: dict[int, int], host_fits: int) -> dict[int, int]:
+def _listed(planner: Planner, request: PoolSpec, fits: dict[int, int], host_fits: int) -> dict[int, int]:
     nodes, size = planner.layout.nodes, sizes.show(request["size"])
     with_memory = [node.id for node in nodes.values() if node.memory_kb != 0]
     counts = {node: count for node, count in sorted(request["nodes"].items()) if count or node in with_memory}
@@ -102,7 +101,7 @@ def _listed(planner: Planner, request: dict[str, Any], fits: dict[int, int], hos
     return counts
 
 
-def _spread(planner: Planner, request: dict[str, Any], fits: dict[int, int], host_fits: int) -> dict[int, int]:
+def _spread(planner: Planner, request: PoolSpec, fits: dict[int, int], host_fits: int) -> dict[int, int]:
     size, nodes = request["size"], _eligible_nodes(planner)
     amount = request.get("total", request.get("count", 0) * size)
     if isinstance(amount, Percent):

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ...module_utils import sizes
 from ...module_utils.boot import pages as boot_pages
@@ -26,6 +25,7 @@ from ..planning.capacity import (
     recorded_pools,
 )
 from ..planning.planner import Planner, decision
+from ..settings.generated.values import PoolSpec
 from ..settings.setting import Keyword
 from .page_counts import divided, request_text
 
@@ -78,12 +78,13 @@ def pools_for_role(planner: Planner, planned: Pools, role: str) -> list[Pool]:
 
 def require_room(planner: Planner, args: list[str]) -> None:
     """Pools that are written as kernel arguments can keep a host from booting as well as any."""
-    requests: list[dict[str, Any]] = []
+    requests: list[PoolSpec] = []
     for size, text in boot_pages.parse(args).counts.items():
-        if counts := boot_pages.per_node(text):
-            requests.append(
-                {"size": size, "count": counts[None]} if None in counts else {"size": size, "nodes": counts}
-            )
+        counts = boot_pages.per_node(text)
+        if None in counts:
+            requests.append({"size": size, "count": counts[None]})
+        elif counts:
+            requests.append({"size": size, "nodes": {node: n for node, n in counts.items() if node is not None}})
     if requests and not _has_booted_with(planner, args):
         try:
             _protect_ordinary_guests(planner, divided(planner, requests))
@@ -132,7 +133,7 @@ def _beside_kept(planner: Planner, pools: list[Pool], how: str) -> Pools:
     return planned
 
 
-def _standing(planner: Planner, requests: list[dict[str, Any]]) -> list[Pool]:
+def _standing(planner: Planner, requests: list[PoolSpec]) -> list[Pool]:
     """The recorded pools for all of these requests, if there are any that still suit the host."""
     texts = [request_text(planner, request) for request in requests]
     for role in POOL_ROLES:

@@ -12,6 +12,8 @@ from ...module_utils.boot.line import label
 from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item
 from ...module_utils.state.model import Facts
+from ..settings.generated.lookup import TypedSubjects
+from ..settings.generated.values import SettingName
 from ..settings.resolve import Settings
 from ..settings.setting import Keyword
 from ..summary import describe_layout
@@ -20,7 +22,7 @@ from .layout import Layout
 T = TypeVar("T")
 U = TypeVar("U")
 # These name the kernel's own CPUs or take its memory. Under Xen it has neither the machine's CPUs nor its memory.
-_NOT_UNDER_XEN = ("hugepages", "isolation", "confine", "irq_mode", "irq_rules")
+_NOT_UNDER_XEN: tuple[SettingName, ...] = ("hugepages", "isolation", "confine", "irq_mode", "irq_rules")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ RolePlan = dict[str, Subject | Keyword | None]
 
 
 @dataclass
-class Planner:
+class Planner(TypedSubjects[Subject]):
     facts: Facts
     settings: Settings
     # Whether the run is for the whole host, as `site`, `plan` and `verify` are.
@@ -50,7 +52,7 @@ class Planner:
     # Why settings cannot be had on this host. They are gathered, so that one run gives them all.
     refusals: list[str] = field(default_factory=list)
     role_plans: dict[str, RolePlan | None] = field(default_factory=dict)
-    _made: dict[Any, Any] = field(default_factory=dict)
+    _made: dict[object, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.is_xen_host and (dropped := [name for name in _NOT_UNDER_XEN if self.settings.get(name) is not None]):
@@ -117,7 +119,7 @@ class Planner:
         applied = self.facts["state"]["applied"].get(role, {}).get(subject)
         return applied["memo"] if applied and not applied["stale"] else None
 
-    def value(self, name: str) -> Any:
+    def value(self, name: SettingName) -> object:
         """A setting's value, None or Keyword, once the profile has yielded to what is running."""
         unpinned = [guest["name"] for guest in self.facts["state"]["work"]["guests"] if not guest["pinned"]]
         gives_way = name in self.settings.profile.yields.get("unpinned_guests", [])
@@ -127,8 +129,7 @@ class Planner:
             return Keyword.UNMANAGED
         return self.settings[name]
 
-    def subject(self, name: str, build: Callable[[Any], Subject | None]) -> Subject | Keyword | None:
-        """The subject for a setting: `build` gets its value, if it has one. It may record a better reason."""
+    def _subject(self, name: SettingName, build: Callable[[object], Subject | None]) -> Subject | Keyword | None:
         value = self.value(name)
         if isinstance(value, Keyword):
             self.decisions.setdefault(name, (value.value, self.settings.source(name)))

@@ -5,10 +5,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
+from ..settings.generated.values import ReservedRule
 from ..settings.setting import Keyword
 from .layout import Core, Layout, cpus_of
 from .planner import Planner, decision
@@ -48,7 +49,7 @@ def reservation(planner: Planner) -> Reservation:
     return Reservation(cpus, layout.cpus - cpus)
 
 
-def _choose(layout: Layout, rule: Any) -> tuple[CpuSet, str]:
+def _choose(layout: Layout, rule: Literal["auto"] | ReservedRule) -> tuple[CpuSet, str]:
     if rule == "auto":
         return _auto(layout)
     cpus, how = _listed(layout, rule["cpus"]) if "cpus" in rule else _counted(layout, rule)
@@ -75,7 +76,7 @@ def _auto(layout: Layout) -> tuple[CpuSet, str]:
     return cpus_of(chosen), "one core in sixteen, and at least two, from each socket's first CCX"
 
 
-def _counted(layout: Layout, rule: dict[str, Any]) -> tuple[CpuSet, str]:
+def _counted(layout: Layout, rule: ReservedRule) -> tuple[CpuSet, str]:
     per = rule.get("per", "socket")
     unit, count = ("ccxs", rule["ccxs"]) if "ccxs" in rule else ("cores", rule["cores"])
     chosen: list[Core] = []

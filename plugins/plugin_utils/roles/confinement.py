@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...module_utils.cgroups import HOST_SLICES, WORKLOAD_SLICE
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
@@ -77,9 +75,10 @@ def plan_confinement(planner: Planner, boot_unit: list[Item]) -> Subject | Keywo
 
 def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
     settings = planner.settings
-    mode, source = settings["confine"], settings.source("confine")
+    mode: str | None = settings.get("confine")
+    source = settings.source("confine")
     trapped = _trapped(planner)
-    if settings.is_explicit("confine"):
+    if mode is not None and settings.is_explicit("confine"):
         if mode == "slices" and trapped and has_cpusets(planner):
             raise EpycError(
                 f"epyc_confine is slices, which would trap {trapped} on the reserved cores, beneath "
@@ -122,7 +121,7 @@ def _bound(planner: Planner) -> set[str]:
     return planned.union(planner.facts["state"]["applied"].get("workloads", {}) if is_left_alone else ())
 
 
-def _services(planner: Planner, listed: Any) -> Item:
+def _services(planner: Planner, listed: list[str] | None) -> Item:
     skipped = _bound(planner).union(planner.facts["state"]["work"]["pinned_services"] if listed is None else ())
     asked = planner.settings["confine_services"] if listed is None else listed
     units = [unit for unit in asked if unit not in skipped]

@@ -42,7 +42,7 @@ def plan_cpupower(planner: Planner) -> RolePlan:
 def _next_driver(planner: Planner) -> str | None:
     """The driver that the planned command line brings, if it is another."""
     running, mode = planner.facts["state"]["power"]["driver"], planner.settings.get("amd_pstate")
-    planned = None if kernel_support.amd_pstate_obstacle(planner, mode) else _DRIVER_OF_MODE.get(mode)
+    planned = None if mode is None or kernel_support.amd_pstate_obstacle(planner, mode) else _DRIVER_OF_MODE[mode]
     can_switch = running in _DRIVER_OF_MODE.values() and planner.facts["cpu"]["vendor"] == "AuthenticAMD"
     return planned if can_switch and planned != running else None
 

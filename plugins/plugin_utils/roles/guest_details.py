@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...module_utils import sizes
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
@@ -19,6 +17,7 @@ from ..hugepages.pools import Pools, hugepage_pools
 from ..planning.capacity import Pool, recorded_pools
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
+from ..settings.generated.values import GuestSpec
 from ..settings.setting import Keyword
 from ..wording import count, some
 
@@ -47,7 +46,7 @@ def _given_pools(planner: Planner) -> list[Pool]:
     return recorded_pools(planner) if pools is Keyword.UNMANAGED or (pools is None and not planner.prunes) else []
 
 
-def _guest(planner: Planner, spec: dict[str, Any], placement: Placement) -> Guest:
+def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> Guest:
     layout, able = planner.layout, planner.facts["state"]["virt"]["capabilities"]
     if able and able["max_vcpus"] and spec["vcpus"] > able["max_vcpus"]:
         raise EpycError(f"{spec['name']} has {spec['vcpus']} vCPUs, and this host's QEMU takes {able['max_vcpus']}")
@@ -68,7 +67,7 @@ def _guest(planner: Planner, spec: dict[str, Any], placement: Placement) -> Gues
     )
 
 
-def _cpu(planner: Planner, spec: dict[str, Any], placement: Placement, view: View) -> CpuMode | None:
+def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, view: View) -> CpuMode | None:
     # Shared guests stay free to migrate, so theirs is left alone unless asked.
     asked = spec.get("cpu_mode", "auto" if placement.pins else "keep")
     if asked != "auto":
@@ -79,7 +78,7 @@ def _cpu(planner: Planner, spec: dict[str, Any], placement: Placement, view: Vie
     return cpu_mode(planner.facts, placement, view, usable)
 
 
-def _helper_cpus(planner: Planner, spec: dict[str, Any], placement: Placement) -> CpuSet:
+def _helper_cpus(planner: Planner, spec: GuestSpec, placement: Placement) -> CpuSet:
     if spec.get("emulator") != "reserved":
         return placement.cpus - set(placement.pins) or placement.cpus
     layout, reserved = planner.layout, reservation(planner).reserved

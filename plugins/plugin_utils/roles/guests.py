@@ -73,8 +73,7 @@ def guest_files(planner: Planner) -> dict[str, str]:
 def _dom0(planner: Planner) -> Subject | Keyword | None:
     control = xen.dom0(planner)
     if control is None:
-        keyword: Keyword | None = planner.settings["xen"]
-        return keyword
+        return planner.settings.keyword("xen")
     if not planner.facts["state"]["virt"]["xen_answers"]:
         planner.note("Xen numbers CPUs its own way: run again in dom0 to pin it and to write the guests' settings.")
         return Keyword.UNMANAGED

@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.irq import irqbalance
@@ -17,6 +19,7 @@ from ..planning import items
 from ..planning.housekeeping import crowding_risk, housekeeping_cpus, kubelet_obstacle
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
+from ..settings.generated.values import IrqRule
 
 _ROLE = "irq_affinity"
 _TIMER = "epyc-irq-affinity.timer"
@@ -75,7 +78,7 @@ def _balanced(planner: Planner) -> Subject:
     )
 
 
-def _rules(planner: Planner, given: list[Rule]) -> Subject:
+def _rules(planner: Planner, given: list[IrqRule]) -> Subject:
     rules = [_resolved(planner, rule, f"epyc_irq_rules: entry {number}") for number, rule in enumerate(given, 1)]
     shown = "; ".join(" ".join(f"{key}={value}" for key, value in rule.items()) for rule in rules)
     planner.decide("irq_rules", shown or "none", planner.settings.source("irq_rules"))
@@ -92,11 +95,11 @@ def _rules(planner: Planner, given: list[Rule]) -> Subject:
     return Subject(planned, per_layout=True)
 
 
-def _resolved(planner: Planner, rule: Rule, place: str) -> Rule:
-    if rule.get("mode") == "reserved":
-        return {**rule, "reserved": _reserved(planner, place)}
+def _resolved(planner: Planner, rule: IrqRule, place: str) -> Rule:
+    # A rule goes to the host as it was written, except for `cpus`, which is replaced below.
+    same = cast(Rule, rule)
     if "cpus" not in rule:
-        return rule
+        return {**same, "reserved": _reserved(planner, place)} if rule.get("mode") == "reserved" else same
     layout = planner.layout
     try:
         cpus = layout.parse(rule["cpus"]) - layout.going_offline
@@ -106,7 +109,7 @@ def _resolved(planner: Planner, rule: Rule, place: str) -> Rule:
         raise EpycError(
             f"{place}: cpus is {to_list(cpus) or 'empty'}; choose among this host's online CPUs {to_list(layout.cpus)}"
         )
-    return {**rule, "cpus": to_list(cpus)}
+    return {**same, "cpus": to_list(cpus)}
 
 
 def _reserved(planner: Planner, place: str) -> str:

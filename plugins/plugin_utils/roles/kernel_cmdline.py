@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import cast
 
 from ...module_utils import sizes
@@ -20,11 +21,12 @@ from ..planning.capacity import Pool, memo_of
 from ..planning.housekeeping import housekeeping_cpus
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
+from ..settings.generated.values import SettingName
 from ..settings.setting import Keyword
 from . import free_args
 
 # Each setting's place on the line. The host sorts all that it has recorded by this, keeping the order within one rank.
-_RANKS = {
+_RANKS: dict[SettingName, int] = {
     "xen": 0,
     "thp": 0,
     "numa_balancing": 1,
@@ -46,7 +48,7 @@ def arguments(args: list[str], rank: int, name: str = LINUX, per_layout: bool = 
 
 @decision
 def plan_kernel_cmdline(planner: Planner) -> RolePlan:
-    def single(name: str, key: str, words: dict[object, str] | None = None) -> Subject | Keyword | None:
+    def single(name: SettingName, key: str, words: dict[object, str] | None = None) -> Subject | Keyword | None:
         return planner.subject(name, lambda value: _subject(name, [f"{key}={(words or {}).get(value, value)}"]))
 
     plan: RolePlan = {
@@ -95,7 +97,7 @@ def _args_of(plan: RolePlan) -> list[str]:
     return list(edit_of([cast(CmdlineItem, item) for item in found if key_of(item) == stored.key(LINUX)]).add)
 
 
-def _subject(name: str, args: list[str], per_layout: bool = False, memo: object = None) -> Subject:
+def _subject(name: SettingName, args: list[str], per_layout: bool = False, memo: object = None) -> Subject:
     return Subject(arguments(args, _RANKS[name], per_layout=per_layout), per_layout, memo)
 
 
@@ -130,7 +132,7 @@ def _amd_pstate(planner: Planner, mode: str) -> Subject:
     return _subject("amd_pstate", [f"amd_pstate={mode}"])
 
 
-def _isolation(planner: Planner, given: str | list[str]) -> Subject:
+def _isolation(planner: Planner, given: str | Sequence[str]) -> Subject:
     kinds, cpus = {given} if isinstance(given, str) else set(given), reservation(planner)
     if kinds - {"none"} and not cpus.reserved:
         if planner.settings.is_explicit("isolation"):
@@ -170,8 +172,7 @@ def _sev(planner: Planner) -> Subject | Keyword | None:
 
 def _xen(planner: Planner) -> Subject | Keyword | None:
     if (dom0 := xen.dom0(planner)) is None:
-        keyword: Keyword | None = planner.settings["xen"]
-        return keyword
+        return planner.settings.keyword("xen")
     return Subject(arguments(dom0.args, _RANKS["xen"], name=XEN), memo={"memory_kb": dom0.memory_kb})
 
 
@@ -195,7 +196,8 @@ def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
         families = {label(arg) for arg in opposite}
         earlier = (name for name in recorded if name.startswith(f"{setting}:"))
         plan |= {name: Keyword.ABSENT for name in earlier if label(name.partition(":")[2]) in families}
-    for setting, args in (("kernel_args", added), ("kernel_args_absent", removed)):
+    decided: dict[SettingName, list[str]] = {"kernel_args": added, "kernel_args_absent": removed}
+    for topic, args in decided.items():
         if args:
-            planner.decide(setting, " ".join(args), planner.settings.source(setting))
+            planner.decide(topic, " ".join(args), planner.settings.source(topic))
     return plan | {name: Subject(found) for name, found in subjects.items()}

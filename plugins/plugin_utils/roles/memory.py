@@ -3,8 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from ...module_utils.record.model import Item
 from ...module_utils.state.pools import PoolItem
@@ -12,6 +11,7 @@ from ..hugepages.pools import Pools, hugepage_pools, pools_for_role
 from ..planning import items
 from ..planning.capacity import as_data, memo_of
 from ..planning.planner import Planner, RolePlan, Subject
+from ..settings.generated.values import SettingName
 from ..settings.setting import Keyword
 
 THP = "/sys/kernel/mm/transparent_hugepage"
@@ -20,26 +20,28 @@ _NO_SCHED = "this kernel has no such scheduler setting, debugfs is not mounted, 
 
 
 def plan_memory(planner: Planner) -> RolePlan:
-    def sysfs(name: str, values: Callable[[Any], Mapping[str, object]]) -> Subject | Keyword | None:
-        return planner.subject(name, lambda value: _sysfs(planner, name, values(value)))
+    def sysfs(name: SettingName, path: str) -> Subject | Keyword | None:
+        return planner.subject(name, lambda value: _sysfs(planner, name, {path: _number_or_word(value)}))
 
-    def sysctl(name: str, key: str) -> Subject | Keyword | None:
-        return planner.subject(name, lambda value: _sysctl(planner, name, key, int(value)))
+    def khugepaged(knobs: Mapping[str, object]) -> Subject:
+        values = {f"{THP}/khugepaged/{name}": _number_or_word(value) for name, value in knobs.items()}
+        return _sysfs(planner, "khugepaged", values)
 
-    def scheduler(name: str, *paths: str) -> Subject | Keyword | None:
+    def sysctl(name: SettingName, key: str) -> Subject | Keyword | None:
+        return planner.subject(name, lambda value: _sysctl(planner, name, key, _number_or_word(value)))
+
+    def scheduler(name: SettingName, *paths: str) -> Subject | Keyword | None:
         # debugfs may be mounted after tmpfiles.d has run, and the path depends on the kernel that boots.
         return planner.subject(
             name, lambda value: Subject([items.knob(paths[0], value, _NO_SCHED, paths[1:]), *_boot_unit(planner)])
         )
 
     return {
-        "thp": sysfs("thp", lambda mode: {f"{THP}/enabled": mode}),
-        "thp_defrag": sysfs("thp_defrag", lambda mode: {f"{THP}/defrag": mode}),
-        "khugepaged": sysfs(
-            "khugepaged", lambda knobs: {f"{THP}/khugepaged/{name}": int(knobs[name]) for name in knobs}
-        ),
+        "thp": sysfs("thp", f"{THP}/enabled"),
+        "thp_defrag": sysfs("thp_defrag", f"{THP}/defrag"),
+        "khugepaged": planner.subject("khugepaged", khugepaged),
         # 0 keeps what is merged. 2 would unmerge it, which can exhaust an overcommitted host.
-        "ksm": sysfs("ksm", lambda runs: {"/sys/kernel/mm/ksm/run": int(runs)}),
+        "ksm": sysfs("ksm", "/sys/kernel/mm/ksm/run"),
         "numa_balancing": sysctl("numa_balancing", "kernel.numa_balancing"),
         "zone_reclaim": sysctl("zone_reclaim", "vm.zone_reclaim_mode"),
         "sched_migration_cost_ns": scheduler(
@@ -55,6 +57,11 @@ def plan_memory(planner: Planner) -> RolePlan:
     }
 
 
+def _number_or_word(value: object) -> object:
+    """The kernel takes 1 and 0 for true and false."""
+    return int(value) if isinstance(value, bool) else value
+
+
 def _sysfs(planner: Planner, name: str, values: Mapping[str, object]) -> Subject:
     # Of two tmpfiles.d lines for one path, the one in the first file wins.
     persistent = items.file(
@@ -65,7 +72,7 @@ def _sysfs(planner: Planner, name: str, values: Mapping[str, object]) -> Subject
     )
 
 
-def _sysctl(planner: Planner, name: str, key: str, value: int) -> Subject:
+def _sysctl(planner: Planner, name: str, key: str, value: object) -> Subject:
     # In sysctl.d the last file wins, and /etc/sysctl.conf comes as 99-sysctl.conf.
     path = f"/etc/sysctl.d/zz-epyc-{name.replace('_', '-')}.conf"
     persistent = items.file(path, "memory/sysctl.conf.j2", key=key, value=value)

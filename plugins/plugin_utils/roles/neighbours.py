@@ -128,7 +128,7 @@ def _mask(name: str) -> Item:
 
 def _explain(planner: Planner, rivals: list[str]) -> None:
     neighbours = planner.facts["state"]["neighbours"]
-    disabled = [*(planner.settings.get("disable_neighbours") or [])]
+    disabled: list[str] = [*(planner.settings.get("disable_neighbours") or [])]
     disabled += ["tuned"] if planner.settings.get("tuned") == "takeover" else []
     for name in rivals:
         if name in disabled or name not in neighbours["active"]:

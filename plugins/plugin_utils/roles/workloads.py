@@ -36,7 +36,7 @@ def plan_workloads(planner: Planner) -> RolePlan:
         return {**dict.fromkeys([*_CONSUMERS, KUBELET_NODES], asked), **plan_services(planner)}
     if asked is not None:
         planner.decide("workloads", " ".join(asked) or "none", f"{planner.settings.source('workloads')}: in {FOLDER}")
-    installed = {name: _installed(planner, name) for name in asked or []}
+    installed: dict[str, Subject] = {name: _installed(planner, name) for name in asked or []}
     if "kubelet" in installed:
         # The file rests on the host's memory and on each node's, and the memo of `kubelet` is a bare number.
         installed[KUBELET_NODES] = replace(installed["kubelet"], memo=steady_nodes_kb(planner))

@@ -3,6 +3,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import get_args
+
 from .declared import (
     benchmark,
     bios,
@@ -18,6 +21,7 @@ from .declared import (
     verify,
     workloads,
 )
+from .generated.values import SettingName
 from .setting import Setting
 
 _TOPICS = (
@@ -37,6 +41,13 @@ _TOPICS = (
 )
 
 CATALOG: dict[str, Setting] = {setting.name: setting for topic in _TOPICS for setting in topic.SETTINGS}
+
+
+def names_of(settings: Iterable[Setting]) -> tuple[SettingName, ...]:
+    """The names of declared settings, with the type that a lookup takes."""
+    declared = {setting.name for setting in settings}
+    return tuple(name for name in get_args(SettingName) if name in declared)
+
 
 # Variables with our prefix that are no settings: what we set ourselves, and what playbooks read before any role runs.
 OTHER_NAMES = (

@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -23,6 +24,15 @@ _PERCENT = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,9})?) *%")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u2060")) | {0xA0: " ", 0x202F: " "}
 
 
+class TypedKeys(NamedTuple):
+    """A TypedDict for `make generate` to write."""
+
+    name: str
+    # Each key, with the type of its value.
+    hints: tuple[tuple[str, str], ...]
+    required: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Kind:
     parse: Callable[[Any], Any]
@@ -32,6 +42,15 @@ class Kind:
     text: str
     # For a list, the pattern that separates entries written in one string.
     split: str | None = None
+    # The type that `parse` gives, where its own return annotation is not exact.
+    hint: str = ""
+    # The TypedDicts that this type names.
+    typed_keys: tuple[TypedKeys, ...] = ()
+
+    @property
+    def value_type(self) -> str:
+        """The type of a parsed value, as Python source."""
+        return self.hint or str(self.parse.__annotations__["return"])
 
 
 @dataclass(frozen=True)
@@ -56,6 +75,11 @@ def nearest(word: str, names: Iterable[str]) -> str:
     """A question to append to a message, if a name is close."""
     close = difflib.get_close_matches(word[:100], list(names), 1, 0.7)
     return f" (did you mean {close[0]}?)" if close else ""
+
+
+def literal(words: Iterable[str]) -> str:
+    """The type of these words, as Python source."""
+    return f"Literal{json.dumps(list(words))}"
 
 
 def boolean() -> Kind:
@@ -95,7 +119,8 @@ def choice(*words: str, aliases: Mapping[str, str] | None = None) -> Kind:
             raise EpycError(f"it must be one of {', '.join(words)}{nearest(word, words)}")
         return known[word]
 
-    return Kind(parse, {"enum": [*words, *([False] if "false" in known else [])]}, ", ".join(f"`{w}`" for w in words))
+    schema = {"enum": [*words, *([False] if "false" in known else [])]}
+    return Kind(parse, schema, ", ".join(f"`{word}`" for word in words), hint=literal(words))
 
 
 def text(pattern: str = r"[^\x00-\x1f\x7f]+", what: str = "text on one line") -> Kind:
@@ -147,11 +172,11 @@ def size_or_percent() -> Kind:
 def cpus() -> Kind:
     """Gives the value back checked but unread, since `N` depends on the host: use `Layout.parse`."""
 
-    def parse(value: object) -> object:
+    def parse(value: object) -> str | list[str]:
         value = structured(value)
-        value = [tidy(part) for part in value] if isinstance(value, list) else tidy(value)
-        cpuset.parse(value, cpuset.MAX_CPUS - 1)
-        return value
+        tidied = [tidy(part) for part in value] if isinstance(value, list) else tidy(value)
+        cpuset.parse(tidied, cpuset.MAX_CPUS - 1)
+        return tidied
 
     return Kind(parse, {"type": ["string", "integer", "array"]}, "CPU set, such as `0-3,128-131`")
 
@@ -169,7 +194,8 @@ def list_of(kind: Kind, limit: int = 1024, split: str | None = None) -> Kind:
         return [_within(f"entry {number}", kind, entry) for number, entry in enumerate(entries, 1)]
 
     listed = {"type": "array", "items": kind.schema, "maxItems": limit}
-    return Kind(parse, {"anyOf": [listed, kind.schema]}, f"list of {kind.text}", split)
+    schema = {"anyOf": [listed, kind.schema]}
+    return Kind(parse, schema, f"list of {kind.text}", split, f"list[{kind.value_type}]", kind.typed_keys)
 
 
 def mapping(keys: Kind, values: Kind, limit: int = 1024) -> Kind:
@@ -182,11 +208,13 @@ def mapping(keys: Kind, values: Kind, limit: int = 1024) -> Kind:
             raise EpycError("it has the same key twice")
         return parsed
 
-    return Kind(parse, {"type": "object", "additionalProperties": values.schema}, f"mapping to {values.text}")
+    schema = {"type": "object", "additionalProperties": values.schema}
+    hint = f"dict[{keys.value_type}, {values.value_type}]"
+    return Kind(parse, schema, f"mapping to {values.text}", hint=hint, typed_keys=values.typed_keys)
 
 
-def fields(kinds: Mapping[str, Kind], required: Iterable[str] = ()) -> Kind:
-    """A mapping with fixed keys. Those that are not given are left out."""
+def fields(type_name: str, kinds: Mapping[str, Kind], required: Iterable[str] = ()) -> Kind:
+    """A mapping with fixed keys. Those that are not given are left out. `type_name` names its generated TypedDict."""
     required = tuple(required)
     shape = f"{{{', '.join(kinds)}}}"
 
@@ -206,7 +234,9 @@ def fields(kinds: Mapping[str, Kind], required: Iterable[str] = ()) -> Kind:
 
     properties = {name: kind.schema for name, kind in kinds.items()}
     schema = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
-    return Kind(parse, schema, f"`{shape}`")
+    own = TypedKeys(type_name, tuple((name, kind.value_type) for name, kind in kinds.items()), required)
+    inner = (keys for kind in kinds.values() for keys in kind.typed_keys)
+    return Kind(parse, schema, f"`{shape}`", hint=type_name, typed_keys=(*inner, own))
 
 
 def word_or(words: Kind, other: Kind) -> Kind:
@@ -222,16 +252,22 @@ def word_or(words: Kind, other: Kind) -> Kind:
         except EpycError as error:
             raise EpycError(f"{error}, or {other.text.replace('`', '')}") from None
 
-    return Kind(parse, {"anyOf": [words.schema, other.schema]}, f"{words.text}, or {other.text}")
+    return Kind(
+        parse,
+        {"anyOf": [words.schema, other.schema]},
+        f"{words.text}, or {other.text}",
+        hint=f"{words.value_type} | {other.value_type}",
+        typed_keys=other.typed_keys,
+    )
 
 
-def checked(kind: Kind, check: Callable[[Any], Any]) -> Kind:
-    """`kind`, whose value then passes through `check`."""
-    return replace(kind, parse=lambda value: check(kind.parse(value)))
+def checked(kind: Kind, check: Callable[[Any], object], hint: str = "") -> Kind:
+    """`kind`, whose value then passes through `check`. Give `hint` if that changes the value's type."""
+    return replace(kind, parse=lambda value: check(kind.parse(value)), hint=hint or kind.value_type)
 
 
 def anything(what: str) -> Kind:
-    return Kind(structured, {}, what)
+    return Kind(structured, {}, what, hint="object")
 
 
 def structured(value: object) -> Any:

@@ -10,12 +10,14 @@ from typing import Any
 from ...module_utils.errors import EpycError
 from . import profiles
 from .catalog import CATALOG
+from .generated.lookup import TypedSettings
+from .generated.values import SettingName
 from .kinds import tidy
 from .setting import Keyword, Setting
 from .spelling import strangers
 
 
-class Settings:
+class Settings(TypedSettings):
     """Index it by a setting's name. It gives None for one that is unset, and a Keyword as such.
 
     `expand` turns a variable's raw value into a plain one; only the variables that are ours pass through it.
@@ -25,7 +27,7 @@ class Settings:
         self,
         variables: Mapping[str, Any],
         expand: Callable[[Any], Any] = lambda value: value,
-        only: Sequence[str] | None = None,
+        only: Sequence[SettingName] | None = None,
         extra_vars: Collection[str] = (),
     ) -> None:
         """With `only`, just those are checked now, and there is no profile. `extra_vars` came with -e."""
@@ -43,7 +45,8 @@ class Settings:
             name: _parse(CATALOG[name], value, f"{name} in the profile {self.profile.name}")
             for name, value in self.profile.values.items()
         }
-        for name in only or [name for name, setting in CATALOG.items() if not setting.lazy]:
+        checked: Sequence[str] = only or [name for name, setting in CATALOG.items() if not setting.lazy]
+        for name in checked:
             try:
                 self._given(name)
             except EpycError as error:
@@ -51,40 +54,42 @@ class Settings:
         if errors:
             raise EpycError("\n".join(errors))
 
-    def __getitem__(self, name: str) -> Any:
+    def _value(self, name: SettingName) -> object:
         values = (self._given(name), self._from_profile.get(name), CATALOG[name].default)
         return next((value for value in values if value is not None), None)
 
-    def get(self, name: str) -> Any:
-        """The value, or None for a Keyword too."""
-        value = self[name]
-        return None if isinstance(value, Keyword) else value
+    def keyword(self, name: SettingName) -> Keyword | None:
+        """`unmanaged` or `absent`, if the setting is one of them."""
+        value = self._value(name)
+        return value if isinstance(value, Keyword) else None
 
-    def without(self, names: Sequence[str]) -> Settings:
+    def without(self, names: Sequence[SettingName]) -> Settings:
         """A copy in which these are unset."""
         other = copy.copy(self)
         other._explicit = {**self._explicit, **dict.fromkeys(names)}
         other._from_profile = {**self._from_profile, **dict.fromkeys(names)}
         return other
 
-    def is_explicit(self, name: str) -> bool:
+    def is_explicit(self, name: SettingName) -> bool:
         """Whether a variable set it. A profile yields to what is running; an explicit setting decides."""
         return self._given(name) is not None
 
-    def source(self, name: str) -> str:
+    def source(self, name: SettingName) -> str:
         """Where the value came from, for reasons and errors."""
         if self.is_explicit(name):
             return CATALOG[name].variable
         return f"profile {self.profile.name}" if self._from_profile.get(name) is not None else "the default"
 
-    def reason(self, name: str) -> str:
+    def reason(self, name: SettingName) -> str:
         """The source, and what the profile says for its value."""
         why = None if self.is_explicit(name) else self.profile.reasons.get(name)
         return f"{self.source(name)}: {why}" if why else self.source(name)
 
     def asks_nothing(self) -> bool:
         return self.profile.name == "none" and not any(
-            self.is_explicit(name) for name, setting in CATALOG.items() if setting.subject and not setting.lazy
+            self._given(name) is not None
+            for name, setting in CATALOG.items()
+            if setting.tunes_host and not setting.lazy
         )
 
     def _given(self, name: str) -> Any:
@@ -104,7 +109,7 @@ def _parse(setting: Setting, value: object, place: str) -> Any:
         word = tidy(value).lower() if isinstance(value, str) else None
         if value is None or word == "":
             return None
-        if setting.subject and word in [keyword.value for keyword in Keyword]:
+        if setting.tunes_host and word in [keyword.value for keyword in Keyword]:
             return Keyword(word)
         return setting.kind.parse("none" if value is False and setting.name == "profile" else value)
     except EpycError as error:

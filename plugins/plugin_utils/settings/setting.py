@@ -5,7 +5,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
 
 from .kinds import Kind
 
@@ -27,9 +26,9 @@ class Setting:
     roles: tuple[str, ...]
     description: str
     # Already parsed.
-    default: Any = None
+    default: object = None
     # Whether it names something on the host, and so takes `unmanaged` and `absent` and makes `site` act.
-    subject: bool = True
+    tunes_host: bool = True
     # Read only when asked for, so that a role which has no use for it does not need it defined.
     lazy: bool = False
     # Its value appears in no message.

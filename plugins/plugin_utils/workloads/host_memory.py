@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
 from ..hugepages.pools import Pools, hugepage_pools
@@ -47,9 +49,10 @@ def ordinary_mb_by_node(planner: Planner) -> dict[int, int]:
     }
 
 
-def kept_mb(planner: Planner, consumer: str, total_mb: int) -> int:
+def kept_mb(planner: Planner, consumer: Literal["slurm", "kubelet"], total_mb: int) -> int:
     """The consumer's `reserved_memory`, or the share that huge pages and guests leave the host too."""
-    asked, ordinary = planner.settings[consumer].get("reserved_memory"), ordinary_mb(planner, total_mb)
+    options = planner.settings["slurm"] if consumer == "slurm" else planner.settings["kubelet"]
+    asked, ordinary = options.get("reserved_memory"), ordinary_mb(planner, total_mb)
     if asked is None:
         return min(total_mb - (host_allowance_kb(total_mb << 10) >> 10), ordinary // 2)
     kept = int(total_mb * asked.value / 100) if isinstance(asked, Percent) else int(asked) >> 10

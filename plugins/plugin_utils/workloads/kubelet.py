@@ -3,12 +3,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
+from ..settings.generated.values import KubeletOptions
 from .fragments import Fragment, Fragments
 from .host_memory import kept_mb, ordinary_mb_by_node, steady_total_mb
 
@@ -23,7 +24,8 @@ class _Option(NamedTuple):
     default_from: Version | None
 
 
-_OPTIONS = {
+_OptionKey = Literal["l3_alignment", "strict_reservation", "full_cores"]
+_OPTIONS: dict[_OptionKey, _Option] = {
     "l3_alignment": _Option("prefer-align-cpus-by-uncorecache", (1, 32), (1, 34), (1, 32)),
     "strict_reservation": _Option("strict-cpu-reservation", (1, 32), (1, 33), (1, 33)),
     # Only on request: it rejects every pod that asks for an odd number of CPUs.
@@ -66,7 +68,7 @@ def fragments(planner: Planner) -> Fragments:
     return {"kubelet.yaml": Fragment("workloads/kubelet.yaml.j2", values)}
 
 
-def _wanted(key: str, option: _Option, asked: dict[str, Any], known: Version) -> bool:
+def _wanted(key: _OptionKey, option: _Option, asked: KubeletOptions, known: Version) -> bool:
     if asked.get(key):
         _require(key, option.alpha, known)
     return bool(asked.get(key, option.default_from and known >= option.default_from))

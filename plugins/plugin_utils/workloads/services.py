@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 from ...module_utils import cpuset
 from ...module_utils.cgroups import WORKLOAD_SLICE
@@ -16,6 +15,7 @@ from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
 from ..settings import names
+from ..settings.generated.values import ServiceSpec
 from ..settings.setting import Keyword
 from .places import Place, cpu_list, grouped, nearest_place, workload_cores
 
@@ -47,22 +47,22 @@ def plan_services(planner: Planner) -> RolePlan:
     return plan
 
 
-def _units(service: dict[str, Any], places: int) -> list[str]:
+def _units(service: ServiceSpec, places: int) -> list[str]:
     instances = service.get("instances", range(1, places + 1)) if service["name"].endswith("@") else [""]
     return [f"{service['name']}{instance}{_SUFFIX}" for instance in instances]
 
 
-def _pool(planner: Planner, service: dict[str, Any], setting: str) -> Place:
+def _pool(planner: Planner, service: ServiceSpec, setting: str) -> Place:
     cores = workload_cores(planner)
     if "device" in service:
         node = node_of(planner, find_device(planner, service["device"], setting))
         if node is None:
             raise EpycError(f"{setting}: the firmware names no node for {service['device']}; give its nodes instead")
         return nearest_place(planner, node)
-    for key, field in (("nodes", "node"), ("ccxs", "ccx")):
-        if key in service:
+    for key, field, listed in (("nodes", "node", service.get("nodes")), ("ccxs", "ccx", service.get("ccxs"))):
+        if listed is not None:
             usable = {getattr(core, field) for core in cores} - {None}
-            chosen = cpuset.parse(service[key], max(usable, default=0))
+            chosen = cpuset.parse(listed, max(usable, default=0))
             if not chosen or chosen - usable:
                 raise EpycError(
                     f"{setting}: there are no workload CPUs in the {key} [{cpuset.to_list(chosen - usable)}]; "
@@ -72,7 +72,7 @@ def _pool(planner: Planner, service: dict[str, Any], setting: str) -> Place:
     return cores
 
 
-def _bound(planner: Planner, unit: str, place: Place, service: dict[str, Any]) -> Subject:
+def _bound(planner: Planner, unit: str, place: Place, service: ServiceSpec) -> Subject:
     nodes = planner.layout.memory_nodes(place)
     # Unlike `bind`, these two spill over to another node, rather than kill the service, when their own is full.
     policy = service.get("memory", "preferred" if len(nodes) == 1 else "local")

@@ -42,8 +42,8 @@ def _planned_cpus(case: Case, device: Device) -> CpuSet:
     if not case.facts["state"]["applied"]:
         return frozenset()
     source = Source(device["address"], device["names"], device["driver"], device["node"], [])
-    rule = placing_rule(case.planner.settings.get("irq_rules") or [], source) or {}
-    return case.layout.parse(rule["cpus"]) if "cpus" in rule else parse(case.plan["reserved_cpus"])
+    rule = placing_rule(case.planner.settings.get("irq_rules") or [], source)
+    return case.layout.parse(rule["cpus"]) if rule and "cpus" in rule else parse(case.plan["reserved_cpus"])
 
 
 def narrow_links(case: Case) -> Iterator[Finding]:

@@ -5,11 +5,14 @@ from __future__ import annotations
 
 import re
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ....module_utils.errors import EpycError
 from .. import kinds, names
 from ..setting import Setting
+
+if TYPE_CHECKING:
+    from ..generated.values import BenchmarkCommand
 
 TESTS = ("bandwidth", "nodes", "latency", "jitter")
 PLACEMENTS = ("unpinned", "node", "l3", "core")
@@ -34,7 +37,7 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
-def _distinct(commands: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _distinct(commands: list[BenchmarkCommand]) -> list[BenchmarkCommand]:
     given = [command["name"] for command in commands]
     if twice := [name for name in given if given.count(name) > 1]:
         raise EpycError(f"two commands have the name {twice[0]}")
@@ -42,6 +45,7 @@ def _distinct(commands: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 _COMMAND = kinds.fields(
+    "BenchmarkCommand",
     {
         "name": _LABEL,
         "command": kinds.text(r"[^\x00]+", "a shell command"),
@@ -57,8 +61,8 @@ _COMMAND = kinds.fields(
 )
 
 
-def _setting(name: str, kind: kinds.Kind, description: str, default: Any = None) -> Setting:
-    return Setting(f"benchmark_{name}", kind, ("benchmark",), description, default, subject=False, lazy=True)
+def _setting(name: str, kind: kinds.Kind, description: str, default: object = None) -> Setting:
+    return Setting(f"benchmark_{name}", kind, ("benchmark",), description, default, tunes_host=False, lazy=True)
 
 
 SETTINGS = (

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from dataclasses import replace
 
 from ....module_utils.errors import EpycError
 from .. import kinds
@@ -21,13 +21,13 @@ def _password(value: object) -> str:
     return str(value).rstrip("\r\n")
 
 
-def _attribute(value: object) -> object:
+def _attribute(value: object) -> int | str:
     return value if isinstance(value, (bool, int)) else kinds.tidy(value)
 
 
 def _nps(*words: str) -> kinds.Kind:
     kind = kinds.choice(*words, aliases={alias: count for alias, count in _NPS.items() if count in words})
-    return kinds.Kind(kind.parse, {"enum": [*words, *(int(word) for word in words if word.isdigit())]}, kind.text)
+    return replace(kind, schema={"enum": [*words, *(int(word) for word in words if word.isdigit())]})
 
 
 def _no_secrets(attributes: dict[str, object]) -> dict[str, object]:
@@ -36,12 +36,14 @@ def _no_secrets(attributes: dict[str, object]) -> dict[str, object]:
     return attributes
 
 
-def _bios(name: str, kind: kinds.Kind, description: str, default: Any = None) -> Setting:
-    return Setting(name, kind, ("bios",), description, default, subject=False, lazy=True)
+def _bios(name: str, kind: kinds.Kind, description: str, default: object = None) -> Setting:
+    return Setting(name, kind, ("bios",), description, default, tunes_host=False, lazy=True)
 
 
-def _bmc(name: str, kind: kinds.Kind, description: str, default: Any = None, secret: bool = False) -> Setting:
-    return Setting(f"bmc_{name}", kind, ("bios", "reboot"), description, default, False, lazy=True, secret=secret)
+def _bmc(name: str, kind: kinds.Kind, description: str, default: object = None, secret: bool = False) -> Setting:
+    return Setting(
+        f"bmc_{name}", kind, ("bios", "reboot"), description, default, tunes_host=False, lazy=True, secret=secret
+    )
 
 
 SETTINGS = (

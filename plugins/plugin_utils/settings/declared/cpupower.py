@@ -30,6 +30,6 @@ SETTINGS = (
         ("cpupower", "irq_affinity"),
         "Install cpupower and irqbalance where a role calls for them.",
         default=True,
-        subject=False,
+        tunes_host=False,
     ),
 )

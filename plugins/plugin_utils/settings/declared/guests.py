@@ -4,13 +4,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 from ....module_utils import sizes
 from ....module_utils.errors import EpycError
 from ....module_utils.virt import document
 from .. import kinds, names
 from ..setting import Keyword, Setting
+
+if TYPE_CHECKING:
+    from ..generated.values import GuestSpec
 
 MAX_GUESTS = 1024
 MAX_BASE_XML = 1 << 18
@@ -37,7 +40,7 @@ def _base_xml(value: object) -> str:
     return str(value)
 
 
-def _page(value: object) -> int | str:
+def _page(value: object) -> int | Literal["auto"]:
     """Gives kB, 0 for ordinary memory, or `auto`."""
     word = kinds.tidy(value).lower()
     if word in ("auto", "none", "false", "no", "off"):
@@ -48,7 +51,7 @@ def _page(value: object) -> int | str:
         raise EpycError("it must be 1G, 2M, none or auto") from None
 
 
-def _one_each(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _one_each(entries: list[GuestSpec]) -> list[GuestSpec]:
     if (total := sum(entry.get("count", 1) for entry in entries)) > MAX_GUESTS:
         raise EpycError(f"its {total} guests are past the limit of {MAX_GUESTS}")
     guests = []
@@ -56,13 +59,16 @@ def _one_each(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if "count" not in entry:
             guests.append(entry)
         for index in range(entry.get("count", 0)):
-            vmid = {"vmid": entry["vmid"] + index} if "vmid" in entry else {}
-            guests.append({**entry, "name": names.derived(entry["name"], f"{entry['name']}-{index + 1}"), **vmid})
+            guests.append({**entry, "name": names.derived(entry["name"], f"{entry['name']}-{index + 1}")})
+            if "vmid" in entry:
+                guests[-1]["vmid"] += index
     if long := [guest["name"] for guest in guests if len(guest["name"].encode()) > _MAX_NAME_BYTES]:
         raise EpycError(f"the name {long[0]} takes over {_MAX_NAME_BYTES} bytes, too many for its files' names")
     for key in ("name", "vmid"):
-        if twice := [value for value, n in Counter(guest[key] for guest in guests if key in guest).items() if n > 1]:
-            alike = (guest[key] for guest in guests if guest.get(key) == twice[0])
+        if twice := [
+            value for value, n in Counter(guest.get(key) for guest in guests if key in guest).items() if n > 1
+        ]:
+            alike = (guest.get(key) for guest in guests if guest.get(key) == twice[0])
             cause = "; YAML read it as a number, so put names of digits in quotes"
             is_doubtful = any(isinstance(value, names.FromNumber) for value in alike)
             raise EpycError(f"two guests have the {key} {twice[0]}{cause if is_doubtful else ''}")
@@ -72,6 +78,7 @@ def _one_each(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
 _MEMORY = kinds.checked(kinds.size(), _whole_megabytes)
 _XML = kinds.Kind(_base_xml, {"type": "string"}, "a libvirt domain's XML")
 _GUEST = kinds.fields(
+    "GuestSpec",
     {
         "name": names.name(r"\w[\w .+:@-]{0,99}", "a name of letters, digits, spaces and _.+:@-"),
         "vcpus": kinds.integer(1, 4096),
@@ -93,14 +100,16 @@ _GUEST = kinds.fields(
 _XEN = kinds.checked(
     kinds.choice("auto", "none", aliases={"true": "auto", "yes": "auto"}),
     lambda word: Keyword.ABSENT if word == "none" else word,
+    hint=kinds.literal(["auto"]),
 )
 _DOM0 = kinds.fields(
+    "Dom0Spec",
     {
         "dom0_memory": _MEMORY,
         "dom0_vcpus": kinds.integer(1, 4096),
         "dom0_nodes": kinds.list_of(kinds.integer(0, 1023), split=r"[,\s]+"),
         "dom0_pinned": kinds.boolean(),
-    }
+    },
 )
 
 SETTINGS = (
@@ -116,14 +125,14 @@ SETTINGS = (
         _WITH_POOLS,
         "`pinned` gives each guest its own cores. `shared` binds guests to nodes, whose CPUs they share.",
         default="pinned",
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "guest_base_xml",
         _XML,
         ("guests",),
         "The XML from which a guest that has no domain yet is defined. `@NAME@` stands for its name.",
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "sev",

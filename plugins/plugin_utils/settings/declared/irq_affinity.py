@@ -4,12 +4,15 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ....module_utils.errors import EpycError
 from ....module_utils.irq.policy import SELECTORS
 from .. import kinds
 from ..setting import Setting
+
+if TYPE_CHECKING:
+    from ..generated.values import IrqRule
 
 _ROLE = ("irq_affinity",)
 _PATTERN = kinds.text(r"[^\s/]{1,64}", "a name, in which * and ? are wildcards")
@@ -28,7 +31,7 @@ def _address(value: object) -> str:
     return address if "." in address or address.endswith("*") else f"{address}.*"
 
 
-def _whole(rule: dict[str, Any]) -> dict[str, Any]:
+def _whole(rule: IrqRule) -> IrqRule:
     if not rule.keys() & set(SELECTORS):
         raise EpycError("it must pick devices by name, driver or address")
     if not rule.keys() - set(SELECTORS):
@@ -39,6 +42,7 @@ def _whole(rule: dict[str, Any]) -> dict[str, Any]:
 
 
 _RULE = kinds.fields(
+    "IrqRule",
     {
         "name": _PATTERN,
         "driver": _PATTERN,
@@ -47,7 +51,7 @@ _RULE = kinds.fields(
         "cpus": kinds.cpus(),
         "xps": kinds.boolean(),
         "rps": kinds.boolean(),
-    }
+    },
 )
 
 SETTINGS = (

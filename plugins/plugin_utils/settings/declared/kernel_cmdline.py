@@ -63,6 +63,6 @@ SETTINGS = (
         kinds.choice("auto", *sorted(LOADERS), NONE),
         _ROLE,
         "The boot loader to edit, in place of the one detected. With `none`, the arguments are only reported.",
-        subject=False,
+        tunes_host=False,
     ),
 )

@@ -3,12 +3,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ....module_utils import sizes
 from ....module_utils.errors import EpycError
 from .. import kinds
 from ..setting import Setting
+
+if TYPE_CHECKING:
+    from ..generated.values import PoolSpec
 
 _LIVE = ("memory",)
 _BOTH = ("memory", "kernel_cmdline")
@@ -16,7 +19,7 @@ _AMOUNTS = ("total", "count", "nodes")
 _PAGES = kinds.integer(0, 1 << 32)
 
 
-def _one_amount(pool: dict[str, Any]) -> dict[str, Any]:
+def _one_amount(pool: PoolSpec) -> PoolSpec:
     if sum(amount in pool for amount in _AMOUNTS) != 1:
         raise EpycError("it needs exactly one of total, count and nodes")
     if not pool["size"]:
@@ -24,7 +27,7 @@ def _one_amount(pool: dict[str, Any]) -> dict[str, Any]:
     return pool
 
 
-def _distinct(pools: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _distinct(pools: list[PoolSpec]) -> list[PoolSpec]:
     seen = [pool["size"] for pool in pools]
     if twice := [size for size in seen if seen.count(size) > 1]:
         raise EpycError(f"it has two pools of {sizes.show(twice[0])} pages; join them")
@@ -34,6 +37,7 @@ def _distinct(pools: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 _POOL = kinds.fields(
+    "PoolSpec",
     {
         "size": kinds.size(),
         "total": kinds.size_or_percent(),
@@ -56,13 +60,14 @@ SETTINGS = (
     Setting(
         "khugepaged",
         kinds.fields(
+            "KhugepagedKnobs",
             {
                 "defrag": kinds.boolean(),
                 "alloc_sleep_millisecs": _NANOSECONDS,
                 "scan_sleep_millisecs": _NANOSECONDS,
                 "pages_to_scan": kinds.integer(1, (1 << 32) - 1),
                 "max_ptes_none": kinds.integer(0, 511),
-            }
+            },
         ),
         _LIVE,
         "The knobs of khugepaged, by their names in the kernel.",

@@ -16,21 +16,21 @@ SETTINGS = (
         _ROLES,
         "How many hosts `ccx.epyc.reboot` takes at a time, once the first has come back. The first host's value holds.",
         default="10%",
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "reboot_drain",
         _HOOK,
         _ROLES,
         "Tasks that move work off a host before its reboot: a file, or `slurm`, `kubernetes` or `libvirt`.",
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "reboot_undrain",
         _HOOK,
         _ROLES,
         "Tasks that return a host to service once it has verified. It follows a shipped `epyc_reboot_drain`.",
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "reboot_force",
@@ -38,7 +38,7 @@ SETTINGS = (
         _ROLES,
         "Reboot a host with running guests, jobs or pods although there is no drain hook.",
         default=False,
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "reboot_without_trial",
@@ -46,7 +46,7 @@ SETTINGS = (
         _ROLES,
         "Where the loader cannot boot a line just once, reboot all the same, without a fallback.",
         default=False,
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "reboot_retry",
@@ -54,7 +54,7 @@ SETTINGS = (
         _ROLES,
         "Give a line that failed its trial boot another one.",
         default=False,
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "reboot_timeout",
@@ -62,7 +62,7 @@ SETTINGS = (
         _ROLES,
         "Seconds that one reboot may take, firmware included.",
         default=1200,
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "reboot_trial_timeout",
@@ -70,6 +70,6 @@ SETTINGS = (
         _ROLES,
         "Seconds after the kernel's start at which an unconfirmed trial boot returns to the old line.",
         default=600,
-        subject=False,
+        tunes_host=False,
     ),
 )

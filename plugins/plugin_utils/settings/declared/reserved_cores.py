@@ -3,14 +3,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 from ....module_utils.errors import EpycError
 from .. import kinds
 from ..setting import Setting
 
+if TYPE_CHECKING:
+    from ..generated.values import ReservedRule
+
 _COUNT = kinds.integer(1, 4096)
-_RULE = kinds.fields({"per": kinds.choice("socket", "node"), "ccxs": _COUNT, "cores": _COUNT, "cpus": kinds.cpus()})
+_RULE = kinds.fields(
+    "ReservedRule", {"per": kinds.choice("socket", "node"), "ccxs": _COUNT, "cores": _COUNT, "cpus": kinds.cpus()}
+)
 _WORDS = kinds.choice("auto", "none")
 _UNIT = kinds.text(r"[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,240}", "a service's name")
 _OTHER_UNITS = ("slice", "scope", "socket", "timer", "target", "mount", "path")
@@ -44,12 +49,12 @@ def _service(name: str) -> str:
     return f"{name.removesuffix('.service')}.service"
 
 
-def _reservation(value: object) -> str | dict[str, Any]:
+def _reservation(value: object) -> Literal["auto", "none"] | ReservedRule:
     """A bare CPU set stands for `{cpus: …}`."""
     value = kinds.structured(value)
     if isinstance(value, list) or (not isinstance(value, dict) and kinds.tidy(value)[:1].isdigit()):
         value = {"cpus": value}
-    rule: str | dict[str, Any] = kinds.word_or(_WORDS, _RULE).parse(value)
+    rule: Literal["auto", "none"] | ReservedRule = kinds.word_or(_WORDS, _RULE).parse(value)
     if isinstance(rule, dict) and rule.keys() - {"per"} not in ({"ccxs"}, {"cores"}) and rule.keys() != {"cpus"}:
         raise EpycError("it must be {per: socket or node, ccxs: N}, {per: socket or node, cores: N} or {cpus: LIST}")
     return rule
@@ -62,6 +67,7 @@ SETTINGS = (
             _reservation,
             {"anyOf": [_WORDS.schema, _RULE.schema, kinds.cpus().schema]},
             f"{_WORDS.text}, or {_RULE.text}",
+            typed_keys=_RULE.typed_keys,
         ),
         ("reserved_cores", "irq_affinity", "kernel_cmdline", "guests", "workloads"),
         "The cores that the host keeps for itself: `auto`, `{per: socket, ccxs: 1}`, `{per: node, cores: 1}` "
@@ -80,6 +86,6 @@ SETTINGS = (
         ("reserved_cores",),
         "The services that `epyc_confine: services` holds to the reserved cores, where they are installed.",
         default=[f"{name}.service" for name in _HOST_SERVICES],
-        subject=False,
+        tunes_host=False,
     ),
 )

@@ -13,20 +13,20 @@ SETTINGS = (
         ("verify",),
         "Whether a pending reboot fails a host, as drift does.",
         default=False,
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "verify_textfile",
         kinds.text(r"/[^\x00-\x1f]*\.prom", "an absolute path that ends in .prom"),
         ("verify",),
         "A file on the host, in node_exporter's textfile directory, for the results.",
-        subject=False,
+        tunes_host=False,
     ),
     Setting(
         "revert_roles",
         kinds.list_of(kinds.choice(*HOST_ROLES), split=r"[\s,]+"),
         ("revert",),
         "The roles whose changes `revert` undoes; all of them if it is not defined, and none if it is empty.",
-        subject=False,
+        tunes_host=False,
     ),
 )

@@ -4,11 +4,14 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ....module_utils.errors import EpycError
 from .. import kinds, names
 from ..setting import Setting
+
+if TYPE_CHECKING:
+    from ..generated.values import ServiceSpec
 
 CONSUMERS = ("openmp", "openmpi", "slurm", "kubelet", "fio", "dpdk", "compiler")
 
@@ -44,7 +47,7 @@ def _instances(value: object) -> list[str]:
     return listed
 
 
-def _service(service: dict[str, Any]) -> dict[str, Any]:
+def _service(service: ServiceSpec) -> ServiceSpec:
     name = names.derived(service["name"], service["name"].removesuffix(".service"))
     if "." in name and name.rpartition(".")[2] in _NOT_SERVICES:
         raise EpycError(f"{name} is not a service; name the service that it starts")
@@ -59,13 +62,14 @@ def _service(service: dict[str, Any]) -> dict[str, Any]:
     return {**service, "name": name}
 
 
-def _few_instances(services: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _few_instances(services: list[ServiceSpec]) -> list[ServiceSpec]:
     if (total := sum(len(service.get("instances", ())) for service in services)) > _MAX_INSTANCES:
         raise EpycError(f"its {total} instances are past the limit of {_MAX_INSTANCES}")
     return services
 
 
 _SERVICE = kinds.fields(
+    "ServiceSpec",
     {
         "name": names.name(
             r"[A-Za-z0-9_][A-Za-z0-9_.:\\-]{0,119}(?:@[A-Za-z0-9_.:\\-]{0,119})?", "a service's name, such as redis"
@@ -83,13 +87,14 @@ _SERVICE = kinds.fields(
 
 
 def _options(name: str, description: str, /, **fields: kinds.Kind) -> Setting:
-    return Setting(name, kinds.fields(fields), _ROLES, description, default={}, subject=False)
+    type_name = f"{name.title().replace('_', '')}Options"
+    return Setting(name, kinds.fields(type_name, fields), _ROLES, description, default={}, tunes_host=False)
 
 
 SETTINGS = (
     Setting(
         "workloads",
-        kinds.checked(kinds.list_of(_CONSUMER, 32, _COMMAS), _consumers),
+        kinds.checked(kinds.list_of(_CONSUMER, 32, _COMMAS), _consumers, f"list[{kinds.literal(CONSUMERS)}]"),
         _ROLES,
         "Whose files to install under `/etc/epyc`. All of them are written under `epyc_report_dir` in any case.",
     ),

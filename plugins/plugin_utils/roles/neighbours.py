@@ -20,9 +20,8 @@ from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
 from ..planning import items
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
-from ..settings.setting import Keyword
+from ..settings.setting import LIVE_ROLES, Keyword
 
-LIVE_ROLES = ("memory", "cpupower", "irq_affinity", "reserved_cores")
 _REAPPLY = "epyc-reapply.service"
 _PROFILE = "epyc"
 _PARTITIONING = re.compile("cpu-partitioning|realtime")

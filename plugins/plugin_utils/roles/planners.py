@@ -4,31 +4,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from ...module_utils.cpuset import to_list
 from ...module_utils.record.store import FOLDER
-from ..hugepages.pools import Pools, as_data, hugepage_pools
+from ..hugepages.pools import Pools, hugepage_pools
+from ..planning.capacity import as_data
 from ..planning.planner import Planner, RolePlan
 from ..planning.reserved import reservation
-from .cpupower import plan_cpupower
-from .guests import guest_files, guests_data, plan_guests
-from .irq_affinity import plan_irq_affinity
-from .kernel_cmdline import kernel_args, plan_kernel_cmdline
-from .memory import plan_memory
+from ..settings.setting import HOST_ROLES
+from .guests import guest_files, guests_data
+from .kernel_cmdline import kernel_args
 from .neighbours import beside_neighbours
-from .reserved_cores import plan_reserved_cores
-from .workloads import plan_workloads, workload_files
+from .workloads import workload_files
 
-# In the order in which `site` runs them.
 PLANNERS: dict[str, Callable[[Planner], RolePlan]] = {
-    "kernel_cmdline": plan_kernel_cmdline,
-    "memory": plan_memory,
-    "cpupower": plan_cpupower,
-    "irq_affinity": plan_irq_affinity,
-    "reserved_cores": plan_reserved_cores,
-    "guests": plan_guests,
-    "workloads": plan_workloads,
+    role: getattr(import_module(f".{role}", __package__), f"plan_{role}") for role in HOST_ROLES
 }
 
 

@@ -1,15 +1,40 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The declaration of a setting. The reference, the argument specs and the JSON Schema are generated from these."""
+"""How a setting is declared, and the roles that read settings. `make generate` works from these."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from .kinds import Kind
 
 PREFIX = "epyc_"
-HOST_ROLES = ("kernel_cmdline", "memory", "cpupower", "irq_affinity", "reserved_cores", "guests", "workloads")
+
+
+class HostRole(NamedTuple):
+    """A role that tunes a host. Its planner is the function `plan_NAME` in `plugin_utils/roles/NAME.py`."""
+
+    name: str
+    # Whether it writes live values that tuned and the like overwrite, so that they must be put back afterwards.
+    is_live: bool = False
+    # Whether it records huge page pools.
+    sets_pools: bool = False
+
+
+# In the order in which `site` runs them.
+_ROLES = (
+    HostRole("kernel_cmdline", sets_pools=True),
+    HostRole("memory", is_live=True, sets_pools=True),
+    HostRole("cpupower", is_live=True),
+    HostRole("irq_affinity", is_live=True),
+    HostRole("reserved_cores", is_live=True),
+    HostRole("guests"),
+    HostRole("workloads"),
+)
+HOST_ROLES = tuple(role.name for role in _ROLES)
+LIVE_ROLES = tuple(role.name for role in _ROLES if role.is_live)
+POOL_ROLES = tuple(role.name for role in _ROLES if role.sets_pools)
 
 
 class Keyword(Enum):

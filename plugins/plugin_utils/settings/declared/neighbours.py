@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 from .. import kinds
-from ..setting import Setting
+from ..setting import LIVE_ROLES, Setting
 
-_ROLES = ("general", "memory", "cpupower", "irq_affinity", "reserved_cores")
+_ROLES = ("general", *LIVE_ROLES)
 
 SETTINGS = (
     Setting(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..module_utils.errors import EpycError
-from ..module_utils.outcome import DENIED, FAILED, as_refusal
+from ..module_utils.outcome import DENIED, FAILED, OutcomeData, as_refusal
 from .roles.planners import PLANNERS, report_files, whole_plan
 from .target import Result, Target
 
@@ -45,7 +45,8 @@ def _note(found: Preflight, answer: Result, check_mode: bool) -> None:
     if answer.get("failed"):
         found.refusals.append(answer.get("msg", "the host could not be checked"))
     for role, result in answer.get("roles", {}).items():
-        for outcome in (outcome for outcome in result["outcomes"] if outcome["status"] == FAILED):
+        outcomes: list[OutcomeData] = result["outcomes"]
+        for outcome in (outcome for outcome in outcomes if outcome["status"] == FAILED):
             causes = found.denied if outcome["code"] == DENIED else found.refusals
             causes += [line for line in as_refusal(outcome).splitlines() if line not in causes]
         if result.pop("settled") or check_mode:

@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils.outcome import NOT_APPLICABLE, OutcomeData
 from ..module_utils.state.model import Work
 from ..module_utils.topology.model import Topology
 from .wording import count
@@ -40,7 +41,7 @@ def describe_work(work: Work) -> str:
     return ", ".join(count(number, noun) for noun, number in counts.items() if number)
 
 
-def describe_outcome(outcome: Mapping[str, Any]) -> str:
+def describe_outcome(outcome: OutcomeData) -> str:
     values = f"wanted {outcome['wanted']}, found {outcome['found']}" if outcome["wanted"] != outcome["found"] else ""
-    said = "; ".join(filter(None, [values if outcome["status"] != "not_applicable" else "", outcome["detail"]]))
+    said = "; ".join(filter(None, [values if outcome["status"] != NOT_APPLICABLE else "", outcome["detail"]]))
     return f"{outcome['status']}: {outcome['role']}: {outcome['item']}{': ' if said else ''}{said}"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from ..module_utils.boot import pages, stored
 from ..module_utils.change.request import Request, RoleRequest
 from ..module_utils.errors import EpycError
+from ..module_utils.outcome import CHANGED, OK, OutcomeData
 from ..module_utils.state.model import Facts
 from .controller import is_controller
 from .planning.planner import Planner
@@ -125,7 +126,8 @@ class Target:
             state = self.known_facts["state"]
             if self.check_mode:
                 # The host knows nothing of what the earlier roles would have done.
-                settled = {twin for outcome in result["outcomes"] for twin in _twins(outcome)}
+                outcomes: list[OutcomeData] = result["outcomes"]
+                settled = {name for outcome in outcomes for name in _arguments_made_live(outcome)}
                 pending = {**state["pending"], **summary["pending"]}
                 if _changes_default_page_size(pending.get("hugepages", ""), state["system"]["cmdline"]):
                     settled.discard("hugepages")
@@ -134,9 +136,9 @@ class Target:
         return result
 
 
-def _twins(outcome: dict[str, Any]) -> list[str]:
-    """The kernel arguments whose effect this live change brings about."""
-    if outcome["status"] not in ("ok", "changed") or outcome["kind"] not in ("knob", "mask", "hugepages"):
+def _arguments_made_live(outcome: OutcomeData) -> list[str]:
+    """The names of the kernel arguments whose effect this live change has brought about without a reboot."""
+    if outcome["status"] not in (OK, CHANGED) or outcome["kind"] not in ("knob", "mask", "hugepages"):
         return []
     names = {"thp": "transparent_hugepage", "reserved": "irqaffinity"}
     return [names.get(subject, subject) for subject in outcome["subjects"]]

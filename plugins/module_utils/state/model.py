@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..topology.model import Topology
 from ..virt.model import Virt
@@ -74,7 +74,7 @@ class Software(TypedDict):
 
 
 class Applied(TypedDict):
-    memo: Any
+    memo: object  # never read on a host; the controller's planning/memos.py has its types
     per_layout: bool  # it holds CPU or node numbers
     stale: bool  # planned for another layout
 

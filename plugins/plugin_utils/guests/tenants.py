@@ -5,18 +5,16 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.virt.model import Domain, Memory
+from ..planning import memos
 from ..planning.layout import Layout
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
 from .memory import apportion
 from .model import GENERAL, HOST, Account, Footprint, Placement
-
-PREFIX = "guest:"
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Tenant:
     memory: Counter[Account]
 
 
-def memo_of(layout: Layout, placement: Placement) -> dict[str, Any]:
+def memo_of(layout: Layout, placement: Placement, cpu_model: str | None = None) -> memos.GuestMemo:
     """What the host's record keeps of a placement."""
     whole = frozenset().union(*(layout.ccxs[core.ccx].cpus for core in placement.cores))
     cpus = placement.cpus if placement.cores else frozenset()
@@ -36,19 +34,20 @@ def memo_of(layout: Layout, placement: Placement) -> dict[str, Any]:
         "kept_cpus": to_list(whole if placement.demand.exclusive_l3 else cpus),
         "memory_kb": {str(cell.node): cell.memory_kb for cell in placement.cells},
         "page_kb": placement.demand.page_kb,
+        "cpu_model": cpu_model,
     }
 
 
 def recorded_names(planner: Planner) -> list[str]:
     subjects = planner.facts["state"]["applied"].get("guests", {})
-    return [subject.removeprefix(PREFIX) for subject in subjects if subject.startswith(PREFIX)]
+    return [subject.removeprefix(memos.GUEST_PREFIX) for subject in subjects if subject.startswith(memos.GUEST_PREFIX)]
 
 
 def footprints(planner: Planner) -> dict[str, list[Footprint]]:
     """Where guests are by the record, and failing that by their domains' own pins."""
     found: dict[str, list[Footprint]] = {}
     for name in recorded_names(planner):
-        if memo := planner.memo("guests", PREFIX + name):
+        if memo := planner.memo(memos.guest(name)):
             memory = {int(node): kb for node, kb in memo["memory_kb"].items()}
             found[name] = [Footprint(parse(memo["cpus"]), memory)]
     virt = planner.facts["state"]["virt"]
@@ -92,8 +91,10 @@ def tenant_of(planner: Planner, domain: Domain, runs: bool) -> Tenant:
 
 
 def _recorded(planner: Planner, name: str) -> Tenant:
-    memo = planner.memo("guests", PREFIX + name) or {"kept_cpus": "", "memory_kb": {}}
+    memo = planner.memo(memos.guest(name))
     memory: Counter[Account] = Counter()
+    if not memo:
+        return Tenant(name, frozenset(), memory)
     for node, kb in memo["memory_kb"].items():
         memory[memo["page_kb"] or GENERAL, planner.layout.memory_node(int(node))] += kb
     return Tenant(name, parse(memo["kept_cpus"]), memory)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ...module_utils import sizes
 from ...module_utils.cpuset import CpuSet, to_list
 from ...module_utils.errors import EpycError
+from ..planning import memos
 from ..planning.capacity import host_memory_kb
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
@@ -92,7 +93,7 @@ def _memory(planner: Planner, asked: int | None, nodes: list[int]) -> int:
         raise EpycError("the machine's memory is not known here; give dom0_memory")
     memory_kb = asked or min(max((total or 0) // 20 // _GIB, 1), 32) * _GIB
     # Linux and Xen count a machine's memory a little differently.
-    before = planner.facts["state"]["applied"].get("kernel_cmdline", {}).get("xen", {"memo": None})["memo"]
+    before = memos.DOM0.read(planner.facts["state"])
     if asked is None and before and abs(before["memory_kb"] - memory_kb) <= _GIB:
         memory_kb = before["memory_kb"]
     most = total and (sum(planner.layout.nodes[node].memory_kb or 0 for node in nodes) or total) * 9 // 10

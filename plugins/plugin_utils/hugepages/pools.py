@@ -11,9 +11,7 @@ from ...module_utils.boot.line import HUGEPAGES, split
 from ...module_utils.errors import EpycError
 from ..guests.pools import pools_for_guests, protect_domains
 from ..planning.capacity import (
-    POOL_ROLES,
     Pool,
-    as_data,
     describe,
     foreign_pools,
     host_allowance_kb,
@@ -26,10 +24,8 @@ from ..planning.capacity import (
 )
 from ..planning.planner import Planner, decision
 from ..settings.generated.values import PoolSpec
-from ..settings.setting import Keyword
+from ..settings.setting import POOL_ROLES, Keyword
 from .page_counts import divided, request_text
-
-__all__ = ["Pools", "as_data", "hugepage_pools", "pools_for_role", "require_room"]
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...module_utils import sizes
 from ...module_utils.boot.line import HUGEPAGES, label
+from ..settings.setting import POOL_ROLES
+from . import memos
+from .memos import PoolCounts, PoolOrigin, PoolsMemo
 from .planner import Planner
 
 _GIB = sizes.KB_PER["G"]
-POOL_ROLES = ("kernel_cmdline", "memory")
 # The request of a pool that is sized for the guests.
 FOR_GUESTS = "guests"
 # Recorded figures stand until memory moves by more than this share, or a small node's by more than a boot moves it.
@@ -74,7 +75,7 @@ def page_sizes(planner: Planner) -> set[int]:
     return offered or {2 << 10, *([] if planner.facts["cpu"]["page_1g"] is False else [_GIB])}
 
 
-def as_data(pools: list[Pool]) -> list[dict[str, Any]]:
+def as_data(pools: list[Pool]) -> list[PoolCounts]:
     return [
         {"size_kb": pool.size_kb, "nodes": {str(node): count for node, count in pool.nodes.items()}} for pool in pools
     ]
@@ -89,39 +90,39 @@ def describe(pools: list[Pool]) -> str:
     return "; ".join(f"{sizes.show(pool.size_kb)}: {counts(pool)}" for pool in pools) or "none"
 
 
-def memo_of(pools: list[Pool]) -> dict[str, Any]:
-    """What the host's record keeps. Pools that different calls planned each have their own entry under `origins`."""
+def memo_of(pools: list[Pool]) -> PoolsMemo:
+    """What the host's record keeps of these pools."""
     entries, _, nodes = zip(*(pool.request.partition(" on ") for pool in pools), strict=True)
     request = f"{'; '.join(entries)} on {nodes[0]}" if nodes[0] else FOR_GUESTS
-    memo = {"request": request, "memory_kb": dict(pools[0].memory_kb), "pools": as_data(pools)}
-    origins = [{"request": p.request, "memory_kb": dict(p.memory_kb), "default": p.is_default} for p in pools]
-    return memo if _origins(memo) == origins else {**memo, "origins": origins}
+    memo = PoolsMemo(request=request, memory_kb=dict(pools[0].memory_kb), pools=as_data(pools))
+    origins = {
+        str(pool.size_kb): PoolOrigin(request=pool.request, memory_kb=dict(pool.memory_kb), default=pool.is_default)
+        for pool in pools
+    }
+    if any(_origin(memo, pool.size_kb) != origins[str(pool.size_kb)] for pool in pools):
+        memo["origins"] = origins
+    return memo
 
 
-def _origins(memo: dict[str, Any]) -> list[dict[str, Any]]:
-    entries, on, nodes = memo["request"].partition(" on ")
-    requests = [f"{entry} on {nodes}" for entry in entries.split("; ")] if on else [entries] * len(memo["pools"])
-    return memo.get("origins") or [
-        {"request": request, "memory_kb": memo["memory_kb"], "default": "default=True" in request.split()}
-        for request in requests
-    ]
+def _origin(memo: PoolsMemo, size_kb: int) -> PoolOrigin:
+    if "origins" in memo:
+        return memo["origins"][str(size_kb)]
+    request, on, nodes = memo["request"].partition(" on ")
+    if on:
+        entry = next((entry for entry in request.split("; ") if f"size={size_kb}" in entry.split()), "")
+        request = f"{entry} on {nodes}"
+    return PoolOrigin(request=request, memory_kb=memo["memory_kb"], default="default=True" in request.split())
 
 
 def pools_of(planner: Planner, role: str) -> list[Pool]:
     """The pools that a role has recorded for this layout."""
-    memo = planner.memo(role, "hugepages")
-    if not memo:
-        return []
-    return [
-        Pool(
-            pool["size_kb"],
-            {int(node): count for node, count in pool["nodes"].items()},
-            origin["default"],
-            origin["request"],
-            origin["memory_kb"],
-        )
-        for pool, origin in zip(memo["pools"], _origins(memo), strict=True)
-    ]
+    memo = planner.memo(memos.pools(role))
+    return [_recorded(pool, _origin(memo, pool["size_kb"])) for pool in memo["pools"]] if memo else []
+
+
+def _recorded(pool: PoolCounts, origin: PoolOrigin) -> Pool:
+    nodes = {int(node): count for node, count in pool["nodes"].items()}
+    return Pool(pool["size_kb"], nodes, origin["default"], origin["request"], origin["memory_kb"])
 
 
 def is_kept(planner: Planner, pool: Pool) -> bool:
@@ -158,8 +159,8 @@ def foreign_pools(planner: Planner, planned_sizes: Collection[int]) -> list[Pool
     if settings["force_hugepages"] or replaces_free_pools or HUGEPAGES in map(label, removed):
         return []
     # A pool that we made for another layout is still ours.
-    subjects = (applied.get(role, {}).get("hugepages") for role in POOL_ROLES)
-    ours = {pool["size_kb"] for subject in subjects if subject and subject["memo"] for pool in subject["memo"]["pools"]}
+    recorded = (memos.pools(role).read(planner.facts["state"]) for role in POOL_ROLES)
+    ours = {pool["size_kb"] for memo in recorded if memo for pool in memo["pools"]}
     counts: dict[int, dict[int, int]] = {}
     for node in planner.facts["nodes"]:
         for pool in node["hugepages"]:

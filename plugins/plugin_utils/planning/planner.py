@@ -18,6 +18,7 @@ from ..settings.resolve import Settings
 from ..settings.setting import Keyword
 from ..summary import describe_layout
 from .layout import Layout
+from .memos import Memo, MemoSlot
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -33,7 +34,7 @@ class Subject:
     # Whether the items hold CPU or node numbers, and so must not be applied once the layout has changed.
     per_layout: bool = False
     # Comes back from `Planner.memo` in later runs.
-    memo: Any = None
+    memo: Memo | None = None
 
 
 # A role's subjects by name. One that is missing or None is unset: left alone, unless the run prunes.
@@ -114,10 +115,10 @@ class Planner(TypedSubjects[Subject]):
         changed = f"The layout has changed since the host was tuned; it now has {describe_layout(self.facts)}."
         raise EpycError("\n".join([*self.refusals, changed] if is_stale else self.refusals))
 
-    def memo(self, role: str, subject: str) -> Any:
-        """What the planner left with a subject on the host, unless the layout has changed since."""
-        applied = self.facts["state"]["applied"].get(role, {}).get(subject)
-        return applied["memo"] if applied and not applied["stale"] else None
+    def memo(self, slot: MemoSlot[T]) -> T | None:
+        """What an earlier plan left with a subject on the host, unless the layout has changed since."""
+        applied = self.facts["state"]["applied"].get(slot.role, {}).get(slot.subject)
+        return slot.read(self.facts["state"]) if applied and not applied["stale"] else None
 
     def value(self, name: SettingName) -> object:
         """A setting's value, None or Keyword, once the profile has yielded to what is running."""

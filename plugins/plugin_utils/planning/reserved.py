@@ -11,6 +11,7 @@ from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
 from ..settings.generated.values import ReservedRule
 from ..settings.setting import Keyword
+from . import memos
 from .layout import Core, Layout, cpus_of
 from .planner import Planner, decision
 
@@ -25,10 +26,9 @@ class Reservation:
 
 @decision
 def reservation(planner: Planner) -> Reservation:
-    """The role `reserved_cores` leaves `{"cpus": LIST}` as the memo of its subject `reserved`."""
     layout, rule = planner.layout, planner.settings["reserved"]
     source = planner.settings.source("reserved")
-    recorded = planner.memo("reserved_cores", "reserved")
+    recorded = planner.memo(memos.RESERVED)
     if recorded and (rule is Keyword.UNMANAGED or (rule is None and not planner.prunes)):
         cpus, reason = parse(recorded["cpus"]) & layout.cpus, "as an earlier run reserved them"
     elif rule is None or isinstance(rule, Keyword) or rule == "none":

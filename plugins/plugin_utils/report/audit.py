@@ -16,7 +16,7 @@ from ..planning.planner import Planner
 from ..roles.planners import whole_plan
 from ..settings.resolve import Settings
 from ..target import Call, Target
-from ..verdict import judge
+from ..verdict import VerifySection, judge
 from ..wording import now
 from .findings.checks import find, not_checked
 from .findings.model import Case, Finding
@@ -31,7 +31,7 @@ class Audit:
     facts: Facts | None = None
     # Empty where the settings are refused.
     plan: dict[str, Any] = field(default_factory=dict)
-    verify: dict[str, Any] | None = None
+    verify: VerifySection | None = None
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils.errors import EpycError, explain
-from ...module_utils.outcome import DRIFT, OK, PENDING_REBOOT
+from ...module_utils.outcome import DRIFT, OK, PENDING_REBOOT, OutcomeData
 from ...module_utils.state.model import Facts
 from .. import host_file
 from ..stored import Damaged
@@ -178,9 +178,8 @@ def _verified(saved: Mapping[str, Any]) -> tuple[str, list[str]]:
         return (UNVERIFIED if not verify and (applied or saved["plan"]["decisions"]) else NO_PLAN), []
     if verify["state"] != OK and not applied:
         return NOT_APPLIED, []
-    lines = [
-        describe_outcome(one) for state in (DRIFT, PENDING_REBOOT) for one in verify["items"] if one["status"] == state
-    ]
+    outcomes: list[OutcomeData] = verify["items"]
+    lines = [describe_outcome(one) for state in (DRIFT, PENDING_REBOOT) for one in outcomes if one["status"] == state]
     rest = ["More items are unmet than are shown; ccx.epyc.verify lists all."] if lines[_LINES_PER_HOST:] else []
     return verify["state"], lines[:_LINES_PER_HOST] + rest
 

@@ -8,7 +8,7 @@ from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item
 from ...module_utils.resources.confinement import AFFINITY, CPUSET, ConfinementItem
-from ..planning import items
+from ..planning import items, memos
 from ..planning.housekeeping import crowding_risk
 from ..planning.planner import Planner, Subject
 from ..planning.reserved import reservation
@@ -59,18 +59,20 @@ def plan_confinement(planner: Planner, boot_unit: list[Item]) -> Subject | Keywo
         return settings["reserved"] if settings["reserved"] in (None, Keyword.UNMANAGED) else Keyword.ABSENT
     if all(settings.get(name) is None for name in ("confine", "confine_services", "reserved")):
         return settings["reserved"] if settings["reserved"] is Keyword.UNMANAGED else None
-    earlier = (None if planner.prunes else planner.memo("reserved_cores", "confine")) or {}
-    mode, reason = _mode(planner, earlier.get("mode"))
+    earlier = None if planner.prunes else planner.memo(memos.CONFINE)
+    mode, reason = _mode(planner, earlier["mode"] if earlier else None)
     if mode == "slices" and not has_cpusets(planner):
         planner.note(f"Services are not confined: {_NO_CPUSET}.")
         return Subject([items.inapplicable("epyc_confine", _NO_CPUSET)])
     planner.decide("confine", mode, reason)
     if mode == "none":
         return Keyword.ABSENT
-    listed = settings["confine_services"] if settings.is_explicit("confine_services") else earlier.get("services")
+    listed = earlier["services"] if earlier else None
+    if settings.is_explicit("confine_services"):
+        listed = settings["confine_services"]
     item = _item("host", list(HOST_SLICES), reserved, CPUSET) if mode == "slices" else _services(planner, listed)
     # The boot unit lifts the confinement when the layout has changed.
-    return Subject([item, *boot_unit], per_layout=True, memo={"mode": mode, "services": listed})
+    return Subject([item, *boot_unit], per_layout=True, memo=memos.CONFINE.write({"mode": mode, "services": listed}))
 
 
 def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
@@ -106,7 +108,8 @@ def _trapped(planner: Planner) -> str:
         for unit, cpus in work["pinned_services"].items()
         if unit not in bound and not parse(cpus) <= reserved
     ]
-    if (planner.memo("reserved_cores", "confine") or {}).get("mode") != "slices":
+    earlier = planner.memo(memos.CONFINE)
+    if not earlier or earlier["mode"] != "slices":
         named += work["beneath_slices"]
     elif passing := " and ".join(work["beneath_slices"][:3]):
         # What someone starts for an hour must not change the plan.

@@ -7,7 +7,7 @@ from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item
 from ...module_utils.resources.cpufreq import CpufreqItem
 from ...module_utils.resources.idle import IdleItem
-from ..planning import items, kernel_support
+from ..planning import items, kernel_support, memos
 from ..planning.planner import Planner, RolePlan, Subject
 from ..settings.kinds import nearest
 from ..settings.setting import Keyword
@@ -28,7 +28,7 @@ _DRIVER_OF_MODE = {
 
 def plan_cpupower(planner: Planner) -> RolePlan:
     def frequency(item: CpufreqItem) -> Subject:
-        return Subject([item, *_support(planner)], memo=item.get("epp"))
+        return Subject([item, *_support(planner)], memo=memos.EPP.write(item.get("epp")))
 
     item = _policies(planner)
     return {
@@ -64,7 +64,7 @@ def _governor(planner: Planner, given: str) -> str:
     if name == "powersave" and driver in ("acpi-cpufreq", "amd-pstate"):
         planner.note(f"Under {driver}, the governor powersave holds the lowest frequency.")
     if name == "performance" and planner.settings["epp"] is None and not planner.prunes:
-        _refuse_epp_under_performance(planner, planner.memo("cpupower", "epp"), "an earlier run")
+        _refuse_epp_under_performance(planner, planner.memo(memos.EPP), "an earlier run")
     planner.decide("governor", name, planner.settings.reason("governor"))
     return name
 

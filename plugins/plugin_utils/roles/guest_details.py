@@ -11,9 +11,9 @@ from ..guests.guest import Guest
 from ..guests.model import Placement
 from ..guests.offer import place_guests
 from ..guests.pools import sizing_placements
-from ..guests.tenants import PREFIX
 from ..guests.view import CpuMode, View, cpu_mode, generation_warnings, view_of
 from ..hugepages.pools import Pools, hugepage_pools
+from ..planning import memos
 from ..planning.capacity import Pool, recorded_pools
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
@@ -72,9 +72,10 @@ def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, view: View) ->
     asked = spec.get("cpu_mode", "auto" if placement.pins else "keep")
     if asked != "auto":
         return None if asked == "keep" else CpuMode(asked)
-    able, memo = planner.facts["state"]["virt"]["capabilities"], planner.memo("guests", PREFIX + spec["name"]) or {}
+    able, memo = planner.facts["state"]["virt"]["capabilities"], planner.memo(memos.guest(spec["name"]))
     # A daemon that does not answer for once must not change the guest's CPU.
-    usable = able["cpu_models"] if able else list(filter(None, [memo.get("cpu_model")]))
+    earlier = memo.get("cpu_model") if memo else None
+    usable = able["cpu_models"] if able else list(filter(None, [earlier]))
     return cpu_mode(planner.facts, placement, view, usable)
 
 

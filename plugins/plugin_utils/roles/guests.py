@@ -15,8 +15,8 @@ from ...module_utils.virt import document, libvirt
 from ..guests import base, nova, proxmox, sev, xen
 from ..guests.domain import tuning_of
 from ..guests.guest import Guest
-from ..guests.tenants import PREFIX, memo_of, recorded_names
-from ..planning import items
+from ..guests.tenants import memo_of, recorded_names
+from ..planning import items, memos
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
@@ -37,14 +37,15 @@ def plan_guests(planner: Planner) -> RolePlan:
     plan: RolePlan = {"dom0": _dom0(planner)}
     if isinstance(asked, Keyword):
         planner.decide("guests", asked.value, planner.settings.source("guests"))
-        return plan | {PREFIX + name: asked for name in recorded_names(planner)}
+        return plan | {memos.guest(name).subject: asked for name in recorded_names(planner)}
     try:
         planned = _for_xen(planner, guests) if planner.is_xen_host else _for_libvirt(planner, guests)
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
     for guest, item in zip(guests, planned, strict=True):
-        memo = {**memo_of(planner.layout, guest.placement), "cpu_model": guest.cpu and guest.cpu.model}
-        plan[PREFIX + guest.name] = Subject([item], per_layout=True, memo=memo)
+        slot, cpu_model = memos.guest(guest.name), guest.cpu.model if guest.cpu else None
+        memo = slot.write(memo_of(planner.layout, guest.placement, cpu_model))
+        plan[slot.subject] = Subject([item], per_layout=True, memo=memo)
     return plan
 
 

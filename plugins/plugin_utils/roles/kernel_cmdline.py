@@ -16,7 +16,7 @@ from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item, key_of
 from ..guests import sev, xen
 from ..hugepages.pools import Pools, hugepage_pools, pools_for_role, require_room
-from ..planning import items, kernel_support
+from ..planning import items, kernel_support, memos
 from ..planning.capacity import Pool, memo_of
 from ..planning.housekeeping import housekeeping_cpus
 from ..planning.planner import Planner, RolePlan, Subject, decision
@@ -97,7 +97,7 @@ def _args_of(plan: RolePlan) -> list[str]:
     return list(edit_of([cast(CmdlineItem, item) for item in found if key_of(item) == stored.key(LINUX)]).add)
 
 
-def _subject(name: SettingName, args: list[str], per_layout: bool = False, memo: object = None) -> Subject:
+def _subject(name: SettingName, args: list[str], per_layout: bool = False, memo: memos.Memo | None = None) -> Subject:
     return Subject(arguments(args, _RANKS[name], per_layout=per_layout), per_layout, memo)
 
 
@@ -110,7 +110,9 @@ def _hugepages(planner: Planner) -> Subject | Keyword | None:
     for pool in pools:
         if count := _boot_count(planner, pool):
             args += [f"hugepagesz={sizes.show(pool.size_kb)}", f"hugepages={count}"]
-    return _subject("hugepages", args, per_layout=True, memo=memo_of(pools)) if args else Keyword.ABSENT
+    if not args:
+        return Keyword.ABSENT
+    return _subject("hugepages", args, per_layout=True, memo=memos.pools("kernel_cmdline").write(memo_of(pools)))
 
 
 def _boot_count(planner: Planner, pool: Pool) -> str:
@@ -173,7 +175,7 @@ def _sev(planner: Planner) -> Subject | Keyword | None:
 def _xen(planner: Planner) -> Subject | Keyword | None:
     if (dom0 := xen.dom0(planner)) is None:
         return planner.settings.keyword("xen")
-    return Subject(arguments(dom0.args, _RANKS["xen"], name=XEN), memo={"memory_kb": dom0.memory_kb})
+    return Subject(arguments(dom0.args, _RANKS["xen"], name=XEN), memo=memos.DOM0.write({"memory_kb": dom0.memory_kb}))
 
 
 def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:

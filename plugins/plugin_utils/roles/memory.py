@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ...module_utils.record.model import Item
 from ...module_utils.state.pools import PoolItem
 from ..hugepages.pools import Pools, hugepage_pools, pools_for_role
-from ..planning import items
+from ..planning import items, memos
 from ..planning.capacity import as_data, memo_of
 from ..planning.planner import Planner, RolePlan, Subject
 from ..settings.generated.values import SettingName
@@ -89,7 +89,9 @@ def _hugepages(planner: Planner) -> Subject | Keyword | None:
     # The largest pages first, while memory is least fragmented.
     ordered = sorted(as_data(pools), key=lambda pool: -pool["size_kb"])
     live = [PoolItem(kind="hugepages", name=str(pool["size_kb"]), nodes=pool["nodes"]) for pool in ordered]
-    return Subject([*live, *_boot_unit(planner)], per_layout=True, memo=memo_of(pools)) if live else Keyword.ABSENT
+    if not live:
+        return Keyword.ABSENT
+    return Subject([*live, *_boot_unit(planner)], per_layout=True, memo=memos.pools("memory").write(memo_of(pools)))
 
 
 def _boot_unit(planner: Planner) -> list[Item]:

@@ -6,13 +6,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..planning import items
+from ..planning import items, memos
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..rendering import render
 from ..settings.setting import Keyword
 from ..workloads import compiler, dpdk, fio, kubelet, openmp, openmpi, slurm
 from ..workloads.fragments import FOLDER, Fragments
-from ..workloads.host_memory import KUBELET_NODES, steady_nodes_kb, steady_total_mb
+from ..workloads.host_memory import steady_nodes_kb, steady_total_mb
 from ..workloads.services import plan_services
 
 _CONSUMERS: dict[str, Callable[[Planner], Fragments]] = {
@@ -33,13 +33,15 @@ def plan_workloads(planner: Planner) -> RolePlan:
         # For the refusals and notes of the files that only the controller gets.
         _every_fragment(planner)
     if isinstance(asked, Keyword):
-        return {**dict.fromkeys([*_CONSUMERS, KUBELET_NODES], asked), **plan_services(planner)}
+        return {**dict.fromkeys([*_CONSUMERS, memos.KUBELET_NODES.subject], asked), **plan_services(planner)}
     if asked is not None:
         planner.decide("workloads", " ".join(asked) or "none", f"{planner.settings.source('workloads')}: in {FOLDER}")
     installed: dict[str, Subject] = {name: _installed(planner, name) for name in asked or []}
     if "kubelet" in installed:
         # The file rests on the host's memory and on each node's, and the memo of `kubelet` is a bare number.
-        installed[KUBELET_NODES] = replace(installed["kubelet"], memo=steady_nodes_kb(planner))
+        installed[memos.KUBELET_NODES.subject] = replace(
+            installed["kubelet"], memo=memos.KUBELET_NODES.write(steady_nodes_kb(planner))
+        )
     return {**installed, **plan_services(planner)}
 
 
@@ -58,5 +60,5 @@ def _installed(planner: Planner, consumer: str) -> Subject:
         items.file(f"{FOLDER}/{name}", fragment.template, **fragment.values)
         for name, fragment in _CONSUMERS[consumer](planner).items()
     ]
-    memo = steady_total_mb(planner, consumer) if consumer in _COUNTS_MEMORY else None
+    memo = memos.total_mb(consumer).write(steady_total_mb(planner, consumer)) if consumer in _COUNTS_MEMORY else None
     return Subject(files, per_layout=consumer != "compiler", memo=memo)

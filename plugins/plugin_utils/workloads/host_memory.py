@@ -8,6 +8,7 @@ from typing import Literal
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
 from ..hugepages.pools import Pools, hugepage_pools
+from ..planning import memos
 from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, memory_by_node, memory_is_as
 from ..planning.planner import Planner
 from ..settings.kinds import Percent
@@ -15,13 +16,11 @@ from ..settings.kinds import Percent
 # MemTotal moves a little with each kernel. A recorded figure stands within this share, which is inside Slurm's margin.
 _TOLERANCE = 0.008
 _SLURM_MARGIN = 0.01
-# The subject whose memo has the nodes' memory, as it was when kubelet's file was installed.
-KUBELET_NODES = "kubelet_nodes"
 
 
-def steady_total_mb(planner: Planner, subject: str) -> int | None:
-    """The host's memory, as it was when the subject's file was installed."""
-    total_kb, recorded = host_memory_kb(planner), planner.memo("workloads", subject)
+def steady_total_mb(planner: Planner, consumer: str) -> int | None:
+    """The host's memory, as it was when the consumer's file was installed."""
+    total_kb, recorded = host_memory_kb(planner), planner.memo(memos.total_mb(consumer))
     if not total_kb:
         return None
     if recorded and abs(recorded - (total_kb >> 10)) <= recorded * _TOLERANCE:
@@ -30,7 +29,7 @@ def steady_total_mb(planner: Planner, subject: str) -> int | None:
 
 
 def steady_nodes_kb(planner: Planner) -> dict[str, int]:
-    recorded = planner.memo("workloads", KUBELET_NODES)
+    recorded = planner.memo(memos.KUBELET_NODES)
     return dict(recorded) if recorded and memory_is_as(planner, recorded) else memory_by_node(planner)
 
 

@@ -14,7 +14,12 @@ from dataclasses import replace
 from statistics import median
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import GENERAL, Demand, Footprint, Offer
+from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import (
+    GENERAL,
+    ExistingPlacement,
+    HostCapacity,
+    Requirement,
+)
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.placement import place
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.layout import Layout
 from tools.simulator import Machine
@@ -29,28 +34,30 @@ SIZES = [2] * 200 + [1] * 90 + [4] * 5 + [8] * 5
 def cases(l3_as_numa: bool) -> dict[str, Callable[[], object]]:
     machine = Machine(generation="turin_dense", sockets=2, ccxs=10, cores_per_ccx=16, l3_as_numa=l3_as_numa)
     layout = Layout(lay_out(machine))
-    offer = Offer(layout, layout.cpus, {(GENERAL, node): 2000 * GIB // len(layout.nodes) for node in layout.nodes})
-    demands = [Demand(f"guest-{number}", vcpus, vcpus * 2 * GIB, GIB) for number, vcpus in enumerate(SIZES)]
+    capacity = HostCapacity(
+        layout, layout.cpus, {(GENERAL, node): 2000 * GIB // len(layout.nodes) for node in layout.nodes}
+    )
+    requirements = [Requirement(f"guest-{number}", vcpus, vcpus * 2 * GIB, GIB) for number, vcpus in enumerate(SIZES)]
     earlier = {
-        one.demand.name: [Footprint(one.cpus, {cell.node: cell.memory_kb for cell in one.cells})]
-        for one in place(offer, demands)
+        one.requirement.name: [ExistingPlacement(one.cpus, {cell.node: cell.memory_kb for cell in one.cells})]
+        for one in place(capacity, requirements)
     }
 
-    one_pool = replace(offer, room={(GIB, 0): 16 * GIB})
+    one_pool = replace(capacity, room={(GIB, 0): 16 * GIB})
     # By their totals these would fit, but no CCX holds two of them.
-    unlike = [Demand(f"guest-{number}", 18 + number % 4 * 2, GIB, GIB) for number in range(len(layout.ccxs) + 1)]
+    unlike = [Requirement(f"guest-{number}", 18 + number % 4 * 2, GIB, GIB) for number in range(len(layout.ccxs) + 1)]
     return {
-        "empty host": lambda: place(offer, demands),
-        "from the record": lambda: place(offer, demands, earlier),
-        "refusing one more": lambda: refuse(offer, [*demands, Demand("one-too-many", 2, GIB, GIB)]),
-        "refusing 20G of a pool of 16G": lambda: refuse(one_pool, [Demand("large", 8, 20 * GIB, GIB, GIB)]),
-        "refusing after a whole search": lambda: refuse(offer, unlike),
+        "empty host": lambda: place(capacity, requirements),
+        "from the record": lambda: place(capacity, requirements, earlier),
+        "refusing one more": lambda: refuse(capacity, [*requirements, Requirement("one-too-many", 2, GIB, GIB)]),
+        "refusing 20G of a pool of 16G": lambda: refuse(one_pool, [Requirement("large", 8, 20 * GIB, GIB, GIB)]),
+        "refusing after a whole search": lambda: refuse(capacity, unlike),
     }
 
 
-def refuse(offer: Offer, demands: list[Demand]) -> str:
+def refuse(capacity: HostCapacity, requirements: list[Requirement]) -> str:
     try:
-        place(offer, demands)
+        place(capacity, requirements)
     except EpycError as error:
         return str(error)
     raise AssertionError("guests were placed that cannot fit")

@@ -81,13 +81,13 @@ class Target:
         if result.get("rebooted_since"):
             self.known_facts = None
             return self.tune(role, whole_host, on_trial)
-        return self._absorb(result)
+        return self._update_facts(result)
 
     def take_over(self, checked: Result) -> Result:
         """A role's result from the check of the whole host, in place of a call of its own."""
         result = dict(checked)
         pending = {**self.facts()["state"]["pending"], **result.pop("waiting", {})}
-        return self._absorb({**result, "summary": {"pending": pending}})
+        return self._update_facts({**result, "summary": {"pending": pending}})
 
     def verify(self, metrics: bool = True) -> Result:
         planner = self.planner(whole_host=True)
@@ -110,7 +110,7 @@ class Target:
         request: Request = {role: RoleRequest(prune=True) for role in roles}
         result = self.call("change", request=request)
         pending = result.get("summary", {}).get("pending", {})
-        return {**self._absorb(result), "reboot_required": bool(pending), "pending": pending}
+        return {**self._update_facts(result), "reboot_required": bool(pending), "pending": pending}
 
     def _may_undo(self, role: str, request: RoleRequest) -> bool:
         recorded = self.facts()["state"]["applied"].get(role)
@@ -119,8 +119,8 @@ class Target:
             request["prune"] or not recorded or not recorded.keys().isdisjoint(request["absent"])
         )
 
-    def _absorb(self, result: Result) -> Result:
-        """Keep the facts' summary of the record current, for the next role of the play."""
+    def _update_facts(self, result: Result) -> Result:
+        """Move the record's summary from a result into the facts, so that the play's next role sees it."""
         summary = result.pop("summary", None)
         if summary and self.known_facts:
             state = self.known_facts["state"]

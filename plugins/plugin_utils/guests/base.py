@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from ...module_utils.errors import EpycError
 from ...module_utils.virt import document, libvirt, tuning
 from .domain import size_parts, tuning_of
-from .guest import Guest
+from .planned import PlannedGuest
 
 _PLACEHOLDER = "@NAME@"
 _BARE = """
@@ -24,10 +24,10 @@ _BARE = """
 _SIZED = ("cpu/topology", "cpu/numa", "cputune/vcpupin", "numatune/memnode")
 
 
-def untuned(guest: Guest) -> Element:
+def untuned(guest: PlannedGuest) -> Element:
     """The base with this guest's name and size."""
     root = document.parse(guest.base_xml or _BARE, "base_xml")
-    libvirt.refuse_resize(guest.name, root, guest.placement.demand.vcpus, guest.placement.demand.memory_kb)
+    libvirt.refuse_resize(guest.name, root, guest.placement.requirement.vcpus, guest.placement.requirement.memory_kb)
     if root.findtext("name") not in (None, guest.name):
         _forget_identity(root)
     for one in root.iter():
@@ -41,7 +41,7 @@ def untuned(guest: Guest) -> Element:
     return root
 
 
-def tuned_xml(guest: Guest) -> str:
+def tuned_xml(guest: PlannedGuest) -> str:
     root = untuned(guest)
     tuning.write(root, tuning.parts_for(root, tuning_of(guest)))
     return document.show(root)
@@ -51,7 +51,7 @@ def refuse_sharing(bases: Mapping[str, Element]) -> None:
     """Two guests that write to one disk destroy it."""
     owners: dict[str, str] = {}
     for name, root in bases.items():
-        for thing in _belongings(root):
+        for thing in _unshareable(root):
             if owners.setdefault(thing, name) != name:
                 raise EpycError(
                     f"{owners[thing]} and {name} would both have {thing}; in their base XML, "
@@ -59,7 +59,7 @@ def refuse_sharing(bases: Mapping[str, Element]) -> None:
                 )
 
 
-def _belongings(root: Element) -> list[str]:
+def _unshareable(root: Element) -> list[str]:
     found = [f"the {path} {text}" for path in ("uuid", "os/nvram") if (text := (root.findtext(path) or "").strip())]
     found += [f"the MAC address {mac.get('address')}" for mac in root.findall("devices/interface/mac[@address]")]
     for disk in root.findall("devices/disk[source]"):

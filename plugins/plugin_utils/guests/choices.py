@@ -11,8 +11,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from .memory import apportion, least_taken, less
-from .model import HOST, Demand
-from .stock import Choice, Stock
+from .model import HOST, Requirement
+from .remaining import Choice, RemainingCapacity
 
 # Searches are bounded in steps and not in seconds, so that a plan does not depend on the controller's speed.
 STEPS_PER_GUEST = 2_000
@@ -30,42 +30,42 @@ class Shape(NamedTuple):
     ccxs: int
 
 
-class _Bin(NamedTuple):
+class _FreeCcx(NamedTuple):
     ccx: int
     node: int
     free: int
     whole: bool
 
 
-class _Supply:
-    """What a stock has for one guest, by node. Each cell needs a page, so a node without one is left out."""
+class _NodeTotals:
+    """The cores and pages that each node has left for one guest. A node without a single page is left out."""
 
-    def __init__(self, stock: Stock, demand: Demand) -> None:
-        self.stock, self.demand = stock, demand
-        ground, unit = stock.ground, demand.unit_kb
-        self._needed, self._wanted_pages = ground.cores_for(demand), demand.memory_kb // unit
-        accounts = {node: ground.account(demand, node) for node in ground.ccxs_of}
-        in_all = sum(max(stock.room.get(account, 0), 0) for account in set(accounts.values()))
-        in_all -= sum(span.memory_kb for span in stock.spans if span.accounts[0][0] == demand.pool)
-        self._most_kb = min(in_all, stock.room.get((demand.pool, HOST), in_all))
-        room = less(stock.room, least_taken(stock.spans, stock.room)) if stock.spans else stock.room
+    def __init__(self, remaining: RemainingCapacity, requirement: Requirement) -> None:
+        self.remaining, self.requirement = remaining, requirement
+        host, unit = remaining.host, requirement.unit_kb
+        self._needed, self._wanted_pages = host.cores_for(requirement), requirement.memory_kb // unit
+        accounts = {node: host.account(requirement, node) for node in host.ccxs_of}
+        in_all = sum(max(remaining.room.get(account, 0), 0) for account in set(accounts.values()))
+        in_all -= sum(span.memory_kb for span in remaining.spans if span.accounts[0][0] == requirement.pool)
+        self._most_kb = min(in_all, remaining.room.get((requirement.pool, HOST), in_all))
+        room = less(remaining.room, least_taken(remaining.spans, remaining.room)) if remaining.spans else remaining.room
         self._pages = {node: n for node, own in accounts.items() if (n := room.get(own, 0) // unit) > 0}
-        self.free = {node: [stock.usable(demand, ccx) for ccx in ccxs] for node, ccxs in ground.ccxs_of.items()}
+        self.free = {node: [remaining.usable(requirement, ccx) for ccx in ccxs] for node, ccxs in host.ccxs_of.items()}
         self.cores = {node: sum(self.free[node]) for node in self._pages}
 
     def nodes_for(self, width: int) -> list[int]:
         """Those that can be among `width` nodes of the guest. None can, if the host as a whole lacks the memory."""
-        demand = self.demand
-        if max(demand.memory_kb, width * demand.unit_kb) > self._most_kb:
+        requirement = self.requirement
+        if max(requirement.memory_kb, width * requirement.unit_kb) > self._most_kb:
             return []
         # Only a guest with fewer cores than cells has cells without any.
-        may_lack = width > self._needed and not self.stock.ground.shared
-        nodes = [node for node, cores in self.cores.items() if cores or (may_lack and node != demand.near)]
-        return nodes if demand.near is None or demand.near in nodes else []
+        may_lack = width > self._needed and not self.remaining.host.shared
+        nodes = [node for node, cores in self.cores.items() if cores or (may_lack and node != requirement.near)]
+        return nodes if requirement.near is None or requirement.near in nodes else []
 
     def most_guests(self, shape: Shape) -> int:
         """No more guests like this one fit, if each has that shape."""
-        if self.stock.ground.shared:
+        if self.remaining.host.shared:
             return sum(pages // (self._wanted_pages if shape.nodes == 1 else 1) for pages in self._pages.values())
         # Each has a CCX with at least the mean of its cores, on a node with at least that many and a page.
         in_ccx = -(-self._needed // shape.ccxs)
@@ -85,168 +85,180 @@ class _Supply:
         return (
             len(rest) >= more
             and best(self.cores) >= self._needed
-            and best(self._pages) * self.demand.unit_kb >= self.demand.memory_kb
+            and best(self._pages) * self.requirement.unit_kb >= self.requirement.memory_kb
             and (not shape.ccxs or _top(chain(*map(self.free.__getitem__, chosen + rest)), shape.ccxs) >= self._needed)
         )
 
 
 class Chooser:
-    def __init__(self, empty: Stock) -> None:
+    def __init__(self, empty: RemainingCapacity) -> None:
         """`empty` is the host without any guest: what a size allows does not depend on the neighbours."""
-        self.empty, self.ground = empty, empty.ground
+        self.empty, self.host = empty, empty.host
         self.steps = 0
-        self._shapes: dict[Demand, Shape | None] = {}
+        self._shapes: dict[Requirement, Shape | None] = {}
 
     def step(self, cost: int = 1) -> None:
         self.steps -= cost
         if self.steps < 0:
             raise OutOfSteps
 
-    def shape(self, demand: Demand) -> Shape | None:
+    def shape(self, requirement: Requirement) -> Shape | None:
         """None for a guest that is too large for the host."""
-        alike = replace(demand, name="")
+        alike = replace(requirement, name="")
         if alike not in self._shapes:
             steps = self.steps
-            self._shapes[alike] = self._least_shape(_Supply(self.empty, demand))
+            self._shapes[alike] = self._least_shape(_NodeTotals(self.empty, requirement))
             self.steps = steps
         return self._shapes[alike]
 
-    def first(self, stock: Stock, demand: Demand) -> tuple[Choice, Stock] | None:
-        if not (shape := self.shape(demand)):
+    def first(self, remaining: RemainingCapacity, requirement: Requirement) -> tuple[Choice, RemainingCapacity] | None:
+        if not (shape := self.shape(requirement)):
             return None
-        supply = _Supply(stock, demand)
-        found = self._first(supply, shape)
-        if not found and demand.scatter and (wider := self._least_shape(supply)):
-            return self._first(supply, wider)
+        totals = _NodeTotals(remaining, requirement)
+        found = self._first(totals, shape)
+        if not found and requirement.scatter and (wider := self._least_shape(totals)):
+            return self._first(totals, wider)
         return found
 
-    def every(self, stock: Stock, demand: Demand) -> Iterator[tuple[Choice, Stock]]:
-        """Each choice with the stock that it leaves."""
-        if least := self.shape(demand):
-            self.step(len(self.ground.ccxs_of) // _NODES_PER_STEP)
-            supply = _Supply(stock, demand)
-            for shape in self._shapes_by_size(supply) if demand.scatter else [least]:
-                yield from self._of_shape(supply, shape)
+    def every(
+        self, remaining: RemainingCapacity, requirement: Requirement
+    ) -> Iterator[tuple[Choice, RemainingCapacity]]:
+        """Each choice, with the capacity that remains after it."""
+        if least := self.shape(requirement):
+            self.step(len(self.host.ccxs_of) // _NODES_PER_STEP)
+            totals = _NodeTotals(remaining, requirement)
+            for shape in self._shapes_by_size(totals) if requirement.scatter else [least]:
+                yield from self._of_shape(totals, shape)
 
-    def may_fit(self, stock: Stock, demand: Demand, count: int) -> bool:
+    def may_fit(self, remaining: RemainingCapacity, requirement: Requirement, count: int) -> bool:
         """False if counting alone shows that so many guests like this one do not."""
-        shape = self.shape(demand)
-        return shape is not None and (demand.scatter or count <= _Supply(stock, demand).most_guests(shape))
+        shape = self.shape(requirement)
+        return shape is not None and (
+            requirement.scatter or count <= _NodeTotals(remaining, requirement).most_guests(shape)
+        )
 
-    def _first(self, supply: _Supply, shape: Shape) -> tuple[Choice, Stock] | None:
+    def _first(self, totals: _NodeTotals, shape: Shape) -> tuple[Choice, RemainingCapacity] | None:
         self.steps = STEPS_PER_GUEST
         with suppress(OutOfSteps):
-            return next(self._of_shape(supply, shape), None)
+            return next(self._of_shape(totals, shape), None)
         return None
 
-    def _least_shape(self, supply: _Supply) -> Shape | None:
-        return next((shape for shape in self._shapes_by_size(supply) if self._first(supply, shape)), None)
+    def _least_shape(self, totals: _NodeTotals) -> Shape | None:
+        return next((shape for shape in self._shapes_by_size(totals) if self._first(totals, shape)), None)
 
-    def _shapes_by_size(self, supply: _Supply) -> Iterator[Shape]:
-        demand, stock = supply.demand, supply.stock
-        cores, nodes = self.ground.cores_for(demand), len(supply.cores)
-        for count in range(1, min(nodes, demand.memory_kb // demand.unit_kb or nodes) + 1):
-            if not supply.may_hold(Shape(count, 0), [], supply.nodes_for(count)):
+    def _shapes_by_size(self, totals: _NodeTotals) -> Iterator[Shape]:
+        requirement, remaining = totals.requirement, totals.remaining
+        cores, nodes = self.host.cores_for(requirement), len(totals.cores)
+        for count in range(1, min(nodes, requirement.memory_kb // requirement.unit_kb or nodes) + 1):
+            if not totals.may_hold(Shape(count, 0), [], totals.nodes_for(count)):
                 continue
-            if self.ground.shared:
+            if self.host.shared:
                 yield Shape(count, 0)
                 continue
-            least = max(-(-cores // max(stock.free)), min(count, cores))
-            most = _top((sum(map(bool, counts)) for counts in supply.free.values()), count)
+            least = max(-(-cores // max(remaining.free)), min(count, cores))
+            most = _top((sum(map(bool, counts)) for counts in totals.free.values()), count)
             yield from (Shape(count, ccxs) for ccxs in range(least, min(cores, most) + 1))
 
-    def _of_shape(self, supply: _Supply, shape: Shape) -> Iterator[tuple[Choice, Stock]]:
-        demand, stock = supply.demand, supply.stock
-        for nodes in self._node_sets(supply, shape):
+    def _of_shape(self, totals: _NodeTotals, shape: Shape) -> Iterator[tuple[Choice, RemainingCapacity]]:
+        requirement, remaining = totals.requirement, totals.remaining
+        for nodes in self._node_sets(totals, shape):
             # Many choices differ only in their CCXs.
-            charged: dict[tuple[int, ...], Stock | None] = {}
+            charged: dict[tuple[int, ...], RemainingCapacity | None] = {}
             for choice in (
-                self._bound(stock, demand, nodes) if self.ground.shared else self._pinned(stock, demand, nodes, shape)
+                self._bound(remaining, requirement, nodes)
+                if self.host.shared
+                else self._pinned(remaining, requirement, nodes, shape)
             ):
                 if (weights := tuple(choice.nodes.values())) not in charged:
-                    self.step(sum(len(span.accounts) for span in stock.spans) // _CELLS_PER_STEP)
-                    charged[weights] = stock.with_memory(demand, choice.nodes)
+                    self.step(sum(len(span.accounts) for span in remaining.spans) // _CELLS_PER_STEP)
+                    charged[weights] = remaining.with_memory(requirement, choice.nodes)
                 if (left := charged[weights]) is None:
                     # Whether memory fits depends on the nodes alone.
                     break
-                yield choice, left.with_cpus(demand, choice)
+                yield choice, left.with_cpus(requirement, choice)
 
-    def _node_sets(self, supply: _Supply, shape: Shape) -> Iterator[list[int]]:
+    def _node_sets(self, totals: _NodeTotals, shape: Shape) -> Iterator[list[int]]:
         """Those within one socket come first."""
-        if not (usable := set(supply.nodes_for(shape.nodes))):
+        if not (usable := set(totals.nodes_for(shape.nodes))):
             return
-        fixed = [] if supply.demand.near is None else [supply.demand.near]
-        ranked = sorted(supply.free.keys() - fixed, key=lambda node: self._rank(supply, shape, node))
+        fixed = [] if totals.requirement.near is None else [totals.requirement.near]
+        ranked = sorted(totals.free.keys() - fixed, key=lambda node: self._rank(totals, shape, node))
         rest = [node for node in ranked if node in usable]
-        socket_of = self.ground.socket_of
+        socket_of = self.host.socket_of
         if shape.nodes > 1:
             for socket in dict.fromkeys(socket_of[node] for node in fixed or ranked):
-                yield from self._extended(supply, shape, fixed, [n for n in rest if socket_of[n] == socket])
-        for nodes in self._extended(supply, shape, fixed, rest):
+                yield from self._extended(totals, shape, fixed, [n for n in rest if socket_of[n] == socket])
+        for nodes in self._extended(totals, shape, fixed, rest):
             if shape.nodes == 1 or len({socket_of[node] for node in nodes}) > 1:
                 yield nodes
 
-    def _rank(self, supply: _Supply, shape: Shape, node: int) -> tuple[float, ...]:
+    def _rank(self, totals: _NodeTotals, shape: Shape, node: int) -> tuple[float, ...]:
         """A CCX in use is filled first. Otherwise the emptiest node, to spread guests over the memory channels."""
-        demand, stock = supply.demand, supply.stock
-        ccxs, free = self.ground.ccxs_of[node], supply.free[node]
-        if self.ground.shared:
-            return (stock.load.get(node, 0) + demand.vcpus) / (sum(free) or 0.1), node
-        cores = self.ground.cores_for(demand)
-        opened = [count for ccx, count in zip(ccxs, free, strict=True) if count >= cores and not stock.is_whole(ccx)]
+        requirement, remaining = totals.requirement, totals.remaining
+        ccxs, free = self.host.ccxs_of[node], totals.free[node]
+        if self.host.shared:
+            return (remaining.load.get(node, 0) + requirement.vcpus) / (sum(free) or 0.1), node
+        cores = self.host.cores_for(requirement)
+        opened = [
+            count for ccx, count in zip(ccxs, free, strict=True) if count >= cores and not remaining.is_whole(ccx)
+        ]
         return min(opened) if opened and shape.ccxs == 1 else float("inf"), -sum(free), node
 
-    def _extended(self, supply: _Supply, shape: Shape, chosen: list[int], rest: list[int]) -> Iterator[list[int]]:
+    def _extended(self, totals: _NodeTotals, shape: Shape, chosen: list[int], rest: list[int]) -> Iterator[list[int]]:
         self.step()
         if len(chosen) == shape.nodes:
-            if supply.may_hold(shape, chosen, []):
+            if totals.may_hold(shape, chosen, []):
                 yield sorted(chosen)
             return
         for index, node in enumerate(rest):
-            if shape.nodes > 1 and not supply.may_hold(shape, chosen, rest[index:]):
+            if shape.nodes > 1 and not totals.may_hold(shape, chosen, rest[index:]):
                 return
-            yield from self._extended(supply, shape, [*chosen, node], rest[index + 1 :])
+            yield from self._extended(totals, shape, [*chosen, node], rest[index + 1 :])
 
-    def _bound(self, stock: Stock, demand: Demand, nodes: list[int]) -> Iterator[Choice]:
-        cpus = {n: sum(stock.free[ccx] for ccx in self.ground.ccxs_of[n]) * self.ground.threads for n in nodes}
+    def _bound(self, remaining: RemainingCapacity, requirement: Requirement, nodes: list[int]) -> Iterator[Choice]:
+        cpus = {n: sum(remaining.free[ccx] for ccx in self.host.ccxs_of[n]) * self.host.threads for n in nodes}
         if all(cpus.values()):
-            yield Choice(deal(demand.vcpus, cpus))
+            yield Choice(deal(requirement.vcpus, cpus))
 
-    def _pinned(self, stock: Stock, demand: Demand, nodes: list[int], shape: Shape) -> Iterator[Choice]:
-        cores = self.ground.cores_for(demand)
-        bins = [
-            _Bin(ccx, node, free, stock.is_whole(ccx))
+    def _pinned(
+        self, remaining: RemainingCapacity, requirement: Requirement, nodes: list[int], shape: Shape
+    ) -> Iterator[Choice]:
+        cores = self.host.cores_for(requirement)
+        candidates = [
+            _FreeCcx(ccx, node, free, remaining.is_whole(ccx))
             for node in nodes
-            for ccx in self.ground.ccxs_of[node]
-            if (free := stock.usable(demand, ccx))
+            for ccx in self.host.ccxs_of[node]
+            if (free := remaining.usable(requirement, ccx))
         ]
         # A guest that spans nodes for its memory's sake has cores on as many of them as it can.
         spanned = min(cores, len(nodes))
-        largest_first = _in_turn(sorted(bins, key=lambda one: (-one.free, one.whole)), by_size=True)
-        even = [] if demand.tight else _even(bins, cores, shape.ccxs, spanned)
+        largest_first = _in_turn(sorted(candidates, key=lambda one: (-one.free, one.whole)), by_size=True)
+        even = [] if requirement.tight else _even(candidates, cores, shape.ccxs, spanned)
         for split in chain(even, self._splits(largest_first, cores, shape.ccxs, spanned, ())):
             on_node = dict.fromkeys(nodes, 0)
             for one, count in split:
                 on_node[one.node] += count
-            if sum(map(bool, on_node.values())) == spanned and (demand.near is None or on_node[demand.near]):
+            if sum(map(bool, on_node.values())) == spanned and (requirement.near is None or on_node[requirement.near]):
                 yield Choice(on_node, {one.ccx: count for one, count in split})
 
     def _splits(
-        self, bins: list[_Bin], cores: int, parts: int, spanned: int, touched: tuple[int, ...]
-    ) -> Iterator[list[tuple[_Bin, int]]]:
+        self, candidates: list[_FreeCcx], cores: int, parts: int, spanned: int, touched: tuple[int, ...]
+    ) -> Iterator[list[tuple[_FreeCcx, int]]]:
         """Full CCXs first, and the remainder where it fits most tightly. Of CCXs that are alike, one is tried."""
         self.step()
         if len(set(touched)) + parts < spanned:
             return
         tried = set()
-        for index, one in enumerate(bins if parts > 1 else sorted(bins, key=lambda one: (one.free, one.whole))):
+        for index, one in enumerate(
+            candidates if parts > 1 else sorted(candidates, key=lambda one: (one.free, one.whole))
+        ):
             if one[1:] in tried:
                 continue
             tried.add(one[1:])
             if parts == 1:
                 yield from [[(one, cores)]] if one.free >= cores else []
                 continue
-            rest = bins[index + 1 :]
+            rest = candidates[index + 1 :]
             elsewhere = sum(other.free for other in rest[: parts - 1])
             for count in range(min(one.free, cores - parts + 1), max(cores - elsewhere, 1) - 1, -1):
                 for tail in self._splits(rest, cores - count, parts - 1, spanned, (*touched, one.node)):
@@ -262,24 +274,26 @@ def deal(vcpus: int, cpus: dict[int, int]) -> dict[int, int]:
     return dealt
 
 
-def _even(bins: list[_Bin], cores: int, parts: int, spanned: int) -> list[list[tuple[_Bin, int]]]:
+def _even(candidates: list[_FreeCcx], cores: int, parts: int, spanned: int) -> list[list[tuple[_FreeCcx, int]]]:
     """The same number of cores from each CCX, so that a guest can be shown its L3s; or nearly, if each is a cell."""
     counts = apportion(cores, [1] * parts)
-    fitting = _in_turn(sorted((one for one in bins if one.free >= counts[0]), key=lambda one: (one.free, one.whole)))
+    fitting = _in_turn(
+        sorted((one for one in candidates if one.free >= counts[0]), key=lambda one: (one.free, one.whole))
+    )
     is_worthwhile = not cores % parts or parts == spanned
     return [list(zip(fitting, counts, strict=False))] if is_worthwhile and len(fitting) >= parts else []
 
 
-def _in_turn(bins: list[_Bin], by_size: bool = False) -> list[_Bin]:
-    """One from each node in turn, so that a guest's cells come out alike. `by_size` keeps larger bins ahead."""
+def _in_turn(candidates: list[_FreeCcx], by_size: bool = False) -> list[_FreeCcx]:
+    """One from each node in turn, so that a guest's cells come out alike. `by_size` keeps emptier CCXs ahead."""
     seen: Counter[tuple[int, int]] = Counter()
 
-    def turn(one: _Bin) -> tuple[int, int]:
+    def turn(one: _FreeCcx) -> tuple[int, int]:
         size = -one.free if by_size else 0
         seen[size, one.node] += 1
         return size, seen[size, one.node]
 
-    return sorted(bins, key=turn)
+    return sorted(candidates, key=turn)
 
 
 def _top(amounts: Iterable[int], count: int) -> int:

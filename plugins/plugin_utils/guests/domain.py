@@ -9,14 +9,14 @@ from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
 from ...module_utils.virt.document import Parts, element, join
 from ...module_utils.virt.tuning import Tuning
-from .guest import Guest
 from .model import Placement
+from .planned import PlannedGuest
 
 # SEV: no debugging and no key sharing; ES adds its own bit. SNP: SMT is allowed, and bit 17 must be set.
 _POLICIES = {"sev": "0x0003", "sev-es": "0x0007", "sev-snp": "0x00030000"}
 
 
-def tuning_of(guest: Guest) -> Tuning:
+def tuning_of(guest: PlannedGuest) -> Tuning:
     parts = size_parts(guest.placement) | _pins(guest) | _memory(guest) | _topology(guest) | _encryption(guest)
     if guest.is_pinned:
         parts["devices/memballoon"] = join([element("memballoon", model="none")])
@@ -36,20 +36,20 @@ def tuning_of(guest: Guest) -> Tuning:
 
 
 def size_parts(placement: Placement) -> Parts:
-    kb = str(placement.demand.memory_kb)
+    kb = str(placement.requirement.memory_kb)
     return {
         "memory/text()": kb,
         "memory/@unit": "KiB",
         "currentMemory/text()": kb,
         "currentMemory/@unit": "KiB",
-        "vcpu/text()": str(placement.demand.vcpus),
+        "vcpu/text()": str(placement.requirement.vcpus),
         "vcpu/@placement": "static",
         "vcpu/@current": None,
         "vcpus": None,
     }
 
 
-def _pins(guest: Guest) -> Parts:
+def _pins(guest: PlannedGuest) -> Parts:
     placement = guest.placement
     pins = list(map(str, placement.pins))
     if not pins and len(placement.cells) > 1:
@@ -61,8 +61,8 @@ def _pins(guest: Guest) -> Parts:
     }
 
 
-def _memory(guest: Guest) -> Parts:
-    placement, page_kb = guest.placement, guest.placement.demand.page_kb
+def _memory(guest: PlannedGuest) -> Parts:
+    placement, page_kb = guest.placement, guest.placement.requirement.page_kb
     parts: Parts = {
         "numatune/memory": join([element("memory", mode="strict", nodeset=to_list(placement.memory_nodes))]),
         "numatune/memnode": join(
@@ -83,21 +83,21 @@ def _memory(guest: Guest) -> Parts:
     return parts
 
 
-def _topology(guest: Guest) -> Parts:
+def _topology(guest: PlannedGuest) -> Parts:
     def distances(row: list[int]) -> list[Element]:
         siblings = (element("sibling", id=other, value=value) for other, value in enumerate(row))
         return [element("distances", *siblings)] if len(row) > 1 else []
 
-    view = guest.view
+    shown = guest.shown
     cells = (
         element("cell", *distances(row), id=index, cpus=to_list(cell.vcpus) or None, memory=cell.memory_kb, unit="KiB")
         for index, (cell, row) in enumerate(zip(guest.placement.cells, guest.distances, strict=True))
     )
-    topology = element("topology", sockets=view.sockets, dies=view.dies, cores=view.cores, threads=view.threads)
+    topology = element("topology", sockets=shown.sockets, dies=shown.dies, cores=shown.cores, threads=shown.threads)
     return {"cpu/topology": join([topology]), "cpu/numa": join([element("numa", *cells)])}
 
 
-def _cpu_mode(guest: Guest) -> Parts:
+def _cpu_mode(guest: PlannedGuest) -> Parts:
     # Without topoext an AMD guest reads neither threads nor L3s, and host-passthrough leaves it out.
     topoext = join([element("feature", policy="require", name="topoext")])
     parts: Parts = {"cpu/feature[@name='topoext']": topoext} if guest.topoext else {}
@@ -114,7 +114,7 @@ def _cpu_mode(guest: Guest) -> Parts:
     }
 
 
-def _encryption(guest: Guest) -> Parts:
+def _encryption(guest: PlannedGuest) -> Parts:
     """Part by part, so that an owner's certificate, session and measurements stay."""
     if (encryption := guest.encryption) is None:
         return {}

@@ -19,7 +19,9 @@ Room = Mapping[Account, int]
 
 
 @dataclass(frozen=True)
-class Demand:
+class Requirement:
+    """What one guest needs of the host."""
+
     name: str
     vcpus: int
     memory_kb: int
@@ -31,7 +33,7 @@ class Demand:
     exclusive_l3: bool = False
     # Whether it may touch more nodes and CCXs than its size needs, where it would not fit otherwise.
     scatter: bool = False
-    # The search's own: fill CCXs rather than take equal parts of them, which leaves holes.
+    # Set only by the search: fill CCXs one by one, because taking an equal part of each leaves gaps.
     tight: bool = field(default=False, compare=False)
 
     @property
@@ -41,7 +43,7 @@ class Demand:
 
 
 @dataclass(frozen=True)
-class Footprint:
+class ExistingPlacement:
     """Where a guest is already."""
 
     cpus: CpuSet
@@ -52,8 +54,8 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class Offer:
-    """What a host has for guests."""
+class HostCapacity:
+    """The cores and memory that a host has for guests."""
 
     layout: Layout
     workload: CpuSet
@@ -67,7 +69,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Cell:
-    """A guest's NUMA node."""
+    """One of a guest's own NUMA nodes, which libvirt calls cells."""
 
     node: int
     memory_node: int
@@ -78,7 +80,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Placement:
-    demand: Demand
+    requirement: Requirement
     cells: tuple[Cell, ...]
     # In the order of the vCPUs, and each vCPU's CPU. A shared guest has neither.
     cores: tuple[Core, ...]

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from ...module_utils.cpuset import CpuSet, to_list
 from ..rendering import render
-from .guest import Guest
+from .planned import PlannedGuest
 
 
-def config(workload: CpuSet, guests: Sequence[Guest], is_shared: bool) -> str:
+def config(workload: CpuSet, guests: Sequence[PlannedGuest], is_shared: bool) -> str:
     """The pinned guests' cores are dedicated and the rest shared. With no guests, the mode decides for all."""
     dedicated = frozenset().union(*(guest.placement.cpus for guest in guests)) or workload
     dedicated = frozenset() if is_shared else dedicated

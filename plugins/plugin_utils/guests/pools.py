@@ -10,9 +10,9 @@ from ...module_utils.errors import EpycError
 from ..planning.capacity import FOR_GUESTS, Pool, recorded_pools
 from ..planning.planner import Planner, decision
 from ..wording import some
+from .domain_usage import other_domains, usage_of
+from .inputs import held_memory, place_guests
 from .model import GENERAL, HOST, Account, Placement
-from .offer import held_memory, place_guests
-from .tenants import tenant_of, tenants
 
 
 @decision
@@ -25,8 +25,8 @@ def pools_for_guests(planner: Planner) -> list[Pool]:
     """Other domains' pages count too, and pages in use stay, but only in pools of the sizes that are ours."""
     needed: Counter[Account] = Counter()
     for placement in sizing_placements(planner):
-        for cell in placement.cells if placement.demand.page_kb else ():
-            needed[placement.demand.page_kb or GENERAL, cell.memory_node] += cell.memory_kb
+        for cell in placement.cells if placement.requirement.page_kb else ():
+            needed[placement.requirement.page_kb or GENERAL, cell.memory_node] += cell.memory_kb
     ours = {size for size, _ in needed} | {pool.size_kb for pool in recorded_pools(planner)}
     needed += held_memory(planner, ours)
     for node in planner.facts["nodes"]:
@@ -42,12 +42,12 @@ def pools_for_guests(planner: Planner) -> list[Pool]:
 
 def protect_domains(planner: Planner, planned: dict[Account, int]) -> None:
     """Refuse to take pages from a domain, running or not. `planned` has the page counts that change."""
-    users = list(tenants(planner))
+    users = list(other_domains(planner))
     if not planner.whole_host:
-        # Only `site` goes on to fit the declared guests to the new pools.
+        # Only `placer` goes on to fit the declared guests to the new pools.
         declared = {spec["name"] for spec in planner.settings.get("guests") or []}
         defined = planner.facts["state"]["virt"]["defined"]
-        users += [tenant_of(planner, domain, False) for domain in defined if domain["name"] in declared]
+        users += [usage_of(planner, domain, False) for domain in defined if domain["name"] in declared]
     live = {
         (pool["size_kb"], node["id"]): pool["total"] for node in planner.facts["nodes"] for pool in node["hugepages"]
     }

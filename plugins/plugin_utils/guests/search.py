@@ -11,82 +11,92 @@ from functools import cache
 from typing import NamedTuple
 
 from .choices import Chooser, OutOfSteps
-from .model import HOST, Demand
-from .stock import Choice, Stock
+from .model import HOST, Requirement
+from .remaining import Choice, RemainingCapacity
 
 BACKTRACKING_STEPS = 40_000
 
 
-class Found(NamedTuple):
-    # In the order of placing, which is that of the stock's spans.
-    choices: dict[Demand, Choice]
-    left: Stock
-    unplaced: list[Demand]
+class SearchResult(NamedTuple):
+    # In the order of placing, which is also the order of `left.spans`.
+    choices: dict[Requirement, Choice]
+    left: RemainingCapacity
+    unplaced: list[Requirement]
     # Whether an arrangement might exist although none was found.
     gave_up: bool = False
 
 
-def search(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found:
+def search(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> SearchResult:
     """The order given comes first so that, even without a record, a guest added at the end moves no other."""
-    in_order = _greedy(chooser, stock, demands)
-    if not in_order.unplaced or not _within_totals(chooser, stock, demands):
+    in_order = _greedy(chooser, remaining, requirements)
+    if not in_order.unplaced or not _within_totals(chooser, remaining, requirements):
         return in_order
     hardest_first = sorted(
-        demands, key=lambda one: (one.scatter, one.near is None, not one.exclusive_l3, -one.vcpus, -one.memory_kb)
+        requirements, key=lambda one: (one.scatter, one.near is None, not one.exclusive_l3, -one.vcpus, -one.memory_kb)
     )
-    tightly = [replace(demand, tight=True) for demand in hardest_first]
+    tightly = [replace(requirement, tight=True) for requirement in hardest_first]
 
     @cache
-    def with_tight(count: int) -> Found:
-        return _greedy(chooser, stock, tightly[:count] + hardest_first[count:])
+    def with_tight(count: int) -> SearchResult:
+        return _greedy(chooser, remaining, tightly[:count] + hardest_first[count:])
 
     if not with_tight(0).unplaced:
         return with_tight(0)
-    if not with_tight(len(demands)).unplaced:
+    if not with_tight(len(requirements)).unplaced:
         # A guest that is packed tightly may not see its L3s, so as few as will do.
-        return with_tight(bisect_left(range(len(demands)), True, key=lambda count: not with_tight(count).unplaced))
+        return with_tight(bisect_left(range(len(requirements)), True, key=lambda count: not with_tight(count).unplaced))
     try:
-        return _backtrack(chooser, stock, tightly) or in_order
+        return _backtrack(chooser, remaining, tightly) or in_order
     except OutOfSteps:
         return in_order._replace(gave_up=True)
 
 
-def _greedy(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found:
+def _greedy(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> SearchResult:
     choices, unplaced = {}, []
-    # Guests like these need not be tried again until the stock changes.
-    refused: set[tuple[Demand, bool]] = set()
-    for demand in demands:
-        alike = replace(demand, name=""), demand.tight
-        if alike not in refused and (found := chooser.first(stock, demand)):
-            choices[demand], stock = found
+    # Guests like these need not be tried again until another guest has been placed.
+    refused: set[tuple[Requirement, bool]] = set()
+    for requirement in requirements:
+        alike = replace(requirement, name=""), requirement.tight
+        if alike not in refused and (found := chooser.first(remaining, requirement)):
+            choices[requirement], remaining = found
             refused.clear()
         else:
             refused.add(alike)
-            unplaced.append(demand)
-    return Found(choices, stock, unplaced)
+            unplaced.append(requirement)
+    return SearchResult(choices, remaining, unplaced)
 
 
-def _within_totals(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> bool:
-    if not stock.ground.shared and sum(map(stock.ground.cores_for, demands)) > sum(stock.free):
+def _within_totals(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> bool:
+    if not remaining.host.shared and sum(map(remaining.host.cores_for, requirements)) > sum(remaining.free):
         return False
-    for pool in {demand.pool for demand in demands}:
-        rooms = {node: max(kb, 0) for (own, node), kb in stock.room.items() if own == pool}
+    for pool in {requirement.pool for requirement in requirements}:
+        rooms = {node: max(kb, 0) for (own, node), kb in remaining.room.items() if own == pool}
         most = min(rooms.pop(HOST, sum(rooms.values())), sum(rooms.values()))
-        if sum(demand.memory_kb for demand in demands if demand.pool == pool) > most:
+        if sum(requirement.memory_kb for requirement in requirements if requirement.pool == pool) > most:
             return False
-    alike = Counter(replace(demand, name="") for demand in demands)
-    if not all(chooser.may_fit(stock, demand, count) for demand, count in alike.items()):
+    alike = Counter(replace(requirement, name="") for requirement in requirements)
+    if not all(chooser.may_fit(remaining, requirement, count) for requirement, count in alike.items()):
         return False
-    shapes = [chooser.shape(demand) for demand in demands if demand.exclusive_l3 and not demand.scatter]
-    scattered = [stock.ground.cores_for(demand) for demand in demands if demand.exclusive_l3 and demand.scatter]
-    own_ccxs = sum(shape.ccxs for shape in shapes if shape) + sum(-(-n // max(stock.ground.sizes)) for n in scattered)
-    return stock.ground.shared or own_ccxs <= sum(map(stock.is_whole, range(len(stock.free))))
+    shapes = [
+        chooser.shape(requirement)
+        for requirement in requirements
+        if requirement.exclusive_l3 and not requirement.scatter
+    ]
+    scattered = [
+        remaining.host.cores_for(requirement)
+        for requirement in requirements
+        if requirement.exclusive_l3 and requirement.scatter
+    ]
+    own_ccxs = sum(shape.ccxs for shape in shapes if shape) + sum(-(-n // max(remaining.host.sizes)) for n in scattered)
+    return remaining.host.shared or own_ccxs <= sum(map(remaining.is_whole, range(len(remaining.free))))
 
 
-def _backtrack(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Found | None:
+def _backtrack(
+    chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]
+) -> SearchResult | None:
     chooser.steps = BACKTRACKING_STEPS
     path: list[Choice] = []
-    pending: list[Iterator[tuple[Choice, Stock]]] = [chooser.every(stock, demands[0])]
+    pending: list[Iterator[tuple[Choice, RemainingCapacity]]] = [chooser.every(remaining, requirements[0])]
     visited: set[Hashable] = set()
     while pending:
         found = next(pending[-1], None)
@@ -95,9 +105,9 @@ def _backtrack(chooser: Chooser, stock: Stock, demands: Sequence[Demand]) -> Fou
             continue
         depth, (choice, left) = len(pending), found
         path[depth - 1 :] = [choice]
-        if depth == len(demands):
-            return Found(dict(zip(demands, path, strict=True)), left, [])
-        if (key := (depth, left.likeness())) not in visited:
+        if depth == len(requirements):
+            return SearchResult(dict(zip(requirements, path, strict=True)), left, [])
+        if (key := (depth, left.search_key())) not in visited:
             visited.add(key)
-            pending.append(chooser.every(left, demands[depth]))
+            pending.append(chooser.every(left, requirements[depth]))
     return None

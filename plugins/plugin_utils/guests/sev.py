@@ -9,7 +9,7 @@ from ..planning.planner import Planner, decision
 from ..settings.declared.guests import SEV_LEVELS
 from ..settings.generated.values import GuestSpec
 from ..settings.setting import Keyword
-from .guest import Encryption
+from .planned import Encryption
 
 _LEAST_ZEN = {"sev": 1, "sev-es": 2, "sev-snp": 3}
 _FIRST_WITH = {"sev-es": "Rome (7002)", "sev-snp": "Milan (7003)"}

@@ -14,7 +14,7 @@ from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..rendering import render
 from ..settings.generated.values import Dom0Spec
-from .guest import Guest
+from .planned import PlannedGuest
 
 _GIB = sizes.KB_PER["G"]
 _LEAST_DOM0_KB = _GIB // 2
@@ -44,7 +44,7 @@ def dom0(planner: Planner) -> Dom0 | None:
     return planned
 
 
-def xl_config(guest: Guest) -> str:
+def xl_config(guest: PlannedGuest) -> str:
     placement = guest.placement
     cells = [
         {"node": cell.memory_node, "mb": cell.memory_kb >> 10, "vcpus": to_list(cell.vcpus), "distances": row}
@@ -53,8 +53,8 @@ def xl_config(guest: Guest) -> str:
     return render(
         "guests/xl.cfg.j2",
         name=guest.name,
-        vcpus=placement.demand.vcpus,
-        memory_mb=placement.demand.memory_kb >> 10,
+        vcpus=placement.requirement.vcpus,
+        memory_mb=placement.requirement.memory_kb >> 10,
         pins=placement.pins,
         cpus=to_list(placement.cpus),
         preferred=[to_list(cell.cpus) for cell in placement.cells for _ in cell.vcpus],

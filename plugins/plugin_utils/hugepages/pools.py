@@ -61,7 +61,7 @@ def hugepage_pools(planner: Planner) -> Pools | Keyword | None:
 
 
 def pools_for_role(planner: Planner, planned: Pools, role: str) -> list[Pool]:
-    """The asked pools, and those that this role keeps. Calls that take turns leave them in the same order."""
+    """The asked pools and those that this role keeps, in the recorded order, so that two plays do not swap them."""
     asked, recorded = {pool.size_kb: pool for pool in planned.asked}, pools_of(planner, role)
     kept = {pool.size_kb: pool for pool in recorded if is_kept(planner, pool) and pool.size_kb not in asked}
     if not kept:
@@ -108,7 +108,7 @@ def _for_guests(planner: Planner) -> Pools | None:
         return None
     pools = pools_for_guests(planner)
     if kept_pools(planner, [pool.size_kb for pool in pools]) and pools != recorded_pools(planner):
-        # Placing sees the live pools, and a kept one may still wait for its reboot.
+        # Guests were placed beside the live pools only. A kept pool may not exist until the next boot, so check again.
         try:
             divided(planner, [{"size": pool.size_kb, "nodes": pool.nodes} for pool in pools])
         except EpycError as error:

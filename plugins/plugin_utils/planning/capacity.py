@@ -16,7 +16,8 @@ from .planner import Planner
 _GIB = sizes.KB_PER["G"]
 # The request of a pool that is sized for the guests.
 FOR_GUESTS = "guests"
-# Recorded figures stand until memory moves by more than this share, or a small node's by more than a boot moves it.
+# Recorded figures are kept until a node's memory changes by more than this share, or by more than `boot_shift_kb`
+# where that is larger.
 MEMORY_TOLERANCE = 0.02
 
 
@@ -141,7 +142,7 @@ def kept_pools(planner: Planner, planned_sizes: Collection[int]) -> list[Pool]:
 
 
 def recorded_pools(planner: Planner) -> list[Pool]:
-    """Our pools, but for those that this call keeps beside its own."""
+    """Our recorded pools that this call replaces or undoes."""
     return [pool for pool in _every_recorded(planner) if not is_kept(planner, pool)]
 
 

@@ -142,7 +142,7 @@ class Planner(TypedSubjects[Subject]):
 
 
 def decision(function: Callable[[Planner], T]) -> Callable[[Planner], T]:
-    """Made, or refused, once for each planner, and only if a role needs it."""
+    """Run a function at most once for each planner. Later calls get the same result, or the same refusal."""
 
     @wraps(function)
     def made(planner: Planner) -> T:

@@ -32,7 +32,7 @@ def refuse_failed_line(state: State, settings: Settings) -> None:
 
 
 def refuse_running_work(state: State, settings: Settings) -> None:
-    """A drain hook's word stands: a drained Kubernetes node still has its DaemonSets' pods."""
+    """After a drain hook, whatever still runs may be stopped: a drained Kubernetes node keeps its DaemonSets' pods."""
     running = describe_work(state["work"])
     if running and not (settings["reboot_drain"] or settings["reboot_force"]):
         raise EpycError(

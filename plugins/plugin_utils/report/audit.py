@@ -19,7 +19,7 @@ from ..target import Call, Target
 from ..verdict import VerifySection, judge
 from ..wording import now
 from .findings.checks import find, not_checked
-from .findings.model import Case, Finding
+from .findings.model import AuditedHost, Finding
 
 READ, REFUSED, FAILED, UNREACHABLE = "read", "refused", "failed", "unreachable"
 
@@ -74,8 +74,8 @@ def audit(call: Call, sysroot: str, load_settings: Callable[[], Settings]) -> Au
 
 
 def examine(planner: Planner, readings: Readings) -> Audit:
-    case = Case(planner, plan := whole_plan(planner), readings)
-    return Audit(READ, facts=planner.facts, plan=plan, findings=find(case), not_checked=not_checked(case))
+    host = AuditedHost(planner, plan := whole_plan(planner), readings)
+    return Audit(READ, facts=planner.facts, plan=plan, findings=find(host), not_checked=not_checked(host))
 
 
 def _message(result: dict[str, Any]) -> str:

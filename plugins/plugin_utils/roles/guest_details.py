@@ -7,11 +7,11 @@ from ...module_utils import sizes
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
 from ..guests import sev
-from ..guests.guest import Guest
+from ..guests.inputs import place_guests
 from ..guests.model import Placement
-from ..guests.offer import place_guests
+from ..guests.planned import PlannedGuest
 from ..guests.pools import sizing_placements
-from ..guests.view import CpuMode, View, cpu_mode, generation_warnings, view_of
+from ..guests.topology import CpuMode, GuestTopology, cpu_mode, generation_warnings, topology_of
 from ..hugepages.pools import Pools, hugepage_pools
 from ..planning import memos
 from ..planning.capacity import Pool, recorded_pools
@@ -23,7 +23,7 @@ from ..wording import count, some
 
 
 @decision
-def planned_guests(planner: Planner) -> list[Guest]:
+def planned_guests(planner: Planner) -> list[PlannedGuest]:
     specs = planner.settings.get("guests") or []
     if not specs:
         return []
@@ -46,15 +46,15 @@ def _given_pools(planner: Planner) -> list[Pool]:
     return recorded_pools(planner) if pools is Keyword.UNMANAGED or (pools is None and not planner.prunes) else []
 
 
-def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> Guest:
+def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> PlannedGuest:
     layout, able = planner.layout, planner.facts["state"]["virt"]["capabilities"]
     if able and able["max_vcpus"] and spec["vcpus"] > able["max_vcpus"]:
         raise EpycError(f"{spec['name']} has {spec['vcpus']} vCPUs, and this host's QEMU takes {able['max_vcpus']}")
-    view, nodes = view_of(layout, placement), placement.nodes
-    return Guest(
+    shown, nodes = topology_of(layout, placement), placement.nodes
+    return PlannedGuest(
         placement,
-        view,
-        cpu=_cpu(planner, spec, placement, view),
+        shown,
+        cpu=_cpu(planner, spec, placement, shown),
         topoext=bool(placement.pins) and planner.facts["cpu"]["vendor"] in (None, "AuthenticAMD"),
         # libvirt takes exactly 10 for a cell itself, and 11 to 255 for the others.
         distances=[[10 if a == b else min(max(layout.distance(a, b), 11), 255) for b in nodes] for a in nodes],
@@ -63,11 +63,13 @@ def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> Guest:
         encryption=sev.encryption_for(planner, spec),
         base_xml=spec.get("base_xml") or planner.settings["guest_base_xml"],
         vmid=spec.get("vmid"),
-        warnings=[] if planner.is_xen_host else [*view.warnings, *generation_warnings(planner.facts, placement, view)],
+        warnings=[]
+        if planner.is_xen_host
+        else [*shown.warnings, *generation_warnings(planner.facts, placement, shown)],
     )
 
 
-def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, view: View) -> CpuMode | None:
+def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, shown: GuestTopology) -> CpuMode | None:
     # Shared guests stay free to migrate, so theirs is left alone unless asked.
     asked = spec.get("cpu_mode", "auto" if placement.pins else "keep")
     if asked != "auto":
@@ -76,7 +78,7 @@ def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, view: View) ->
     # A daemon that does not answer for once must not change the guest's CPU.
     earlier = memo.get("cpu_model") if memo else None
     usable = able["cpu_models"] if able else list(filter(None, [earlier]))
-    return cpu_mode(planner.facts, placement, view, usable)
+    return cpu_mode(planner.facts, placement, shown, usable)
 
 
 def _helper_cpus(planner: Planner, spec: GuestSpec, placement: Placement) -> CpuSet:
@@ -93,9 +95,9 @@ def _helper_cpus(planner: Planner, spec: GuestSpec, placement: Placement) -> Cpu
     return frozenset(cpu for cpu, distance in away.items() if distance == min(away.values()))
 
 
-def _report(planner: Planner, guests: list[Guest]) -> None:
+def _report(planner: Planner, guests: list[PlannedGuest]) -> None:
     placements = [guest.placement for guest in guests]
-    memory = sizes.show(sum(placement.demand.memory_kb for placement in placements))
+    memory = sizes.show(sum(placement.requirement.memory_kb for placement in placements))
     cpus = to_list(frozenset().union(*(placement.cpus for placement in placements)))
     how = "each bound to the fewest nodes, whose CPUs it shares"
     if guests[0].is_pinned:
@@ -113,11 +115,13 @@ def _report(planner: Planner, guests: list[Guest]) -> None:
     for warning, names in warned.items():
         planner.note(f"{some(names)}: {warning}.")
     if guests[0].is_pinned:
-        _note_stragglers(planner, {guest.name: guest.placement.cpus for guest in guests})
+        _note_guests_on_old_cores(planner, {guest.name: guest.placement.cpus for guest in guests})
 
 
-def _note_stragglers(planner: Planner, planned: dict[str, CpuSet]) -> None:
+def _note_guests_on_old_cores(planner: Planner, planned: dict[str, CpuSet]) -> None:
     for domain in planner.facts["state"]["virt"]["running"]:
         left = parse(domain["cpus"]) - planned[domain["name"]] if domain["name"] in planned else frozenset()
-        if heirs := [name for name, cpus in planned.items() if cpus & left]:
-            planner.note(f"Until it is restarted, {domain['name']} runs on cores that are planned for {some(heirs)}.")
+        if new_owners := [name for name, cpus in planned.items() if cpus & left]:
+            planner.note(
+                f"Until it is restarted, {domain['name']} runs on cores that are planned for {some(new_owners)}."
+            )

@@ -14,8 +14,8 @@ from ...module_utils.resources.file import FileItem
 from ...module_utils.virt import document, libvirt
 from ..guests import base, nova, proxmox, sev, xen
 from ..guests.domain import tuning_of
-from ..guests.guest import Guest
-from ..guests.tenants import memo_of, recorded_names
+from ..guests.domain_usage import memo_of, recorded_names
+from ..guests.planned import PlannedGuest
 from ..planning import items, memos
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
@@ -82,7 +82,7 @@ def _dom0(planner: Planner) -> Subject | Keyword | None:
     return Subject([pins, *items.boot_unit(planner, "guests")] if control.cpus else [], per_layout=True)
 
 
-def _for_xen(planner: Planner, guests: list[Guest]) -> list[Item]:
+def _for_xen(planner: Planner, guests: list[PlannedGuest]) -> list[Item]:
     if not planner.facts["state"]["virt"]["xen"]:
         return [items.inapplicable(guest.name, "Xen is not running yet") for guest in guests]
     if guests and xen.dom0(planner) is None:
@@ -93,7 +93,7 @@ def _for_xen(planner: Planner, guests: list[Guest]) -> list[Item]:
     ]
 
 
-def _for_libvirt(planner: Planner, guests: list[Guest]) -> list[Item]:
+def _for_libvirt(planner: Planner, guests: list[PlannedGuest]) -> list[Item]:
     virt = planner.facts["state"]["virt"]
     bases = {guest.name: base.untuned(guest) for guest in guests if guest.base_xml}
     lacks = {name: libvirt.lacks(root) for name, root in bases.items()}
@@ -115,7 +115,7 @@ def _for_libvirt(planner: Planner, guests: list[Guest]) -> list[Item]:
     ]
 
 
-def _require(guest: Guest, lacks: list[str]) -> None:
+def _require(guest: PlannedGuest, lacks: list[str]) -> None:
     needs = {"fixed_memory": "placing its memory"}
     needs |= {"q35": "a topology with APIC IDs past 254"} if guest.needs_x2apic else {}
     needs |= dict.fromkeys(("q35", "uefi"), guest.encryption.level) if guest.encryption else {}

@@ -193,7 +193,7 @@ def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
         subjects.setdefault(f"kernel_args:{label(arg)}", []).extend(arguments([arg], _FREE_RANK + position))
     for arg in removed:
         subjects[f"kernel_args_absent:{arg}"] = [CmdlineItem(kind="cmdline", name=LINUX, absent=arg)]
-    # This call's word stands over what an earlier play said of the same argument.
+    # Adding an argument cancels an earlier play's removal of it, and removing one cancels an earlier addition.
     for setting, opposite in (("kernel_args", removed), ("kernel_args_absent", added)):
         families = {label(arg) for arg in opposite}
         earlier = (name for name in recorded if name.startswith(f"{setting}:"))

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Living beside other tools that write our values.
 
-Whenever one of them has had its turn, it starts a unit that puts the record's live values back. That serves every
+Whenever one of them has written its values, it starts a unit that puts the record's live values back. That serves every
 kind of item and whatever the tool is configured to write, and leaves the rest of its tuning alone.
 """
 
@@ -30,41 +30,41 @@ _LIVE_KINDS = ("knob", "mask", "hugepages", "cpufreq", "idle", "irq", "steering"
 
 
 @dataclass(frozen=True)
-class _Habit:
+class _Behaviour:
     does: str
     remedy: str
     # What it interferes with; None for everything.
     subjects: tuple[str, ...] | None
-    # Whether it goes on writing, so that no reapplying can outlast it.
-    relentless: bool = False
+    # Whether it goes on writing, so that putting our values back once does not help.
+    keeps_writing: bool = False
 
     def touches(self, subjects: Iterable[str]) -> bool:
         return any(self.subjects is None or name in self.subjects for name in subjects)
 
 
-_HABITS = {
-    "tuned": _Habit("applies its profile", "epyc_tuned: takeover disables it", None),
-    "power-profiles-daemon": _Habit(
+_BEHAVIOURS = {
+    "tuned": _Behaviour("applies its profile", "epyc_tuned: takeover disables it", None),
+    "power-profiles-daemon": _Behaviour(
         "sets the governor, EPP and boost whenever its profile is switched",
         "epyc_disable_neighbours: [power-profiles-daemon] disables it",
         ("governor", "epp", "boost"),
     ),
-    "cpufrequtils": _Habit(
+    "cpufrequtils": _Behaviour(
         "sets the governor when it starts", "epyc_disable_neighbours: [cpufrequtils] disables it", ("governor", "epp")
     ),
-    "ksmtuned": _Habit(
+    "ksmtuned": _Behaviour(
         "switches KSM as free memory changes",
         "epyc_disable_neighbours: [ksmtuned] disables it, and epyc_ksm: unmanaged leaves KSM to it",
         ("ksm",),
-        relentless=True,
+        keeps_writing=True,
     ),
-    "numad": _Habit(
+    "numad": _Behaviour(
         "moves processes and their memory between nodes, and sets khugepaged's scan interval",
         "epyc_disable_neighbours: [numad] disables it",
         ("numa_balancing", "khugepaged", "reserved"),
-        relentless=True,
+        keeps_writing=True,
     ),
-    "mlnx_affinity": _Habit(
+    "mlnx_affinity": _Behaviour(
         "pins Mellanox IRQs and stops irqbalance when openibd starts",
         "RUN_AFFINITY_TUNER=no and RUN_MLNX_TUNE=no in /etc/infiniband/openib.conf disable it, "
         "and epyc_irq_mode: unmanaged leaves IRQs to it",
@@ -86,11 +86,11 @@ def beside_neighbours(planner: Planner, role: str, plan: RolePlan) -> RolePlan:
             "disable_neighbours", lambda names: Subject([_mask(name) for name in names if name in installed])
         ),
     }
-    rivals = [name for name in installed if _HABITS[name].touches(held)]
+    interfering = [name for name in installed if _BEHAVIOURS[name].touches(held)]
     if held and not wants_some:
         return {**plan, **disabled, "neighbours": Keyword.UNMANAGED}
-    _explain(planner, rivals)
-    hooks = [item for name in rivals if not _HABITS[name].relentless for item in _hooks(planner, name)]
+    _explain(planner, interfering)
+    hooks = [item for name in interfering if not _BEHAVIOURS[name].keeps_writing for item in _hooks(planner, name)]
     return {**plan, **disabled, "neighbours": Subject([*_reapply_unit(planner), *hooks] if hooks else [])}
 
 
@@ -101,8 +101,8 @@ def blame(outcomes: Iterable[OutcomeData], neighbours: Neighbours) -> None:
         if outcome["status"] != DRIFT or outcome["kind"] not in _LIVE_KINDS or is_unapplied:
             continue
         for name in neighbours["active"]:
-            if _HABITS[name].touches(outcome["subjects"]):
-                outcome["detail"] += f"; {name} is active and {_HABITS[name].does} ({_HABITS[name].remedy})"
+            if _BEHAVIOURS[name].touches(outcome["subjects"]):
+                outcome["detail"] += f"; {name} is active and {_BEHAVIOURS[name].does} ({_BEHAVIOURS[name].remedy})"
 
 
 def _held(planner: Planner, role: str, plan: RolePlan) -> set[str]:
@@ -125,27 +125,29 @@ def _mask(name: str) -> Item:
     return items.masked_unit(UNITS[name])
 
 
-def _explain(planner: Planner, rivals: list[str]) -> None:
+def _explain(planner: Planner, interfering: list[str]) -> None:
     neighbours = planner.facts["state"]["neighbours"]
     disabled: list[str] = [*(planner.settings.get("disable_neighbours") or [])]
     disabled += ["tuned"] if planner.settings.get("tuned") == "takeover" else []
-    for name in rivals:
+    for name in interfering:
         if name in disabled or name not in neighbours["active"]:
             continue
-        habit, tuned = _HABITS[name], neighbours["tuned"]
+        behaviour, tuned = _BEHAVIOURS[name], neighbours["tuned"]
         if name == "tuned" and tuned:
             reason = f"its profile {tuned['profile'] or '(none)'} stays, and our values are applied after it"
             planner.decide("tuned", "coexist", f"{planner.settings.source('tuned')}: {reason}")
             if _PARTITIONING.search(tuned["profile"] or "") and reservation(planner).reserved:
                 planner.note(
                     f"tuned's profile {tuned['profile']} partitions CPUs too, and its process affinity and kernel "
-                    f"arguments stay in force; {habit.remedy}, and epyc_reserved: none leaves CPUs to it."
+                    f"arguments stay in force; {behaviour.remedy}, and epyc_reserved: none leaves CPUs to it."
                 )
             if obstacle := _post_load_obstacle(tuned):
                 planner.note(f"{obstacle}, so after `tuned-adm profile` our values return only when tuned restarts.")
         else:
-            result = "which works against the plan" if habit.relentless else "and our values return after each start"
-            planner.note(f"{name} {habit.does}, {result}; {habit.remedy}.")
+            result = (
+                "which works against the plan" if behaviour.keeps_writing else "and our values return after each start"
+            )
+            planner.note(f"{name} {behaviour.does}, {result}; {behaviour.remedy}.")
 
 
 def _reapply_unit(planner: Planner) -> list[Item]:

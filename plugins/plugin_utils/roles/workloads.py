@@ -38,7 +38,8 @@ def plan_workloads(planner: Planner) -> RolePlan:
         planner.decide("workloads", " ".join(asked) or "none", f"{planner.settings.source('workloads')}: in {FOLDER}")
     installed: dict[str, Subject] = {name: _installed(planner, name) for name in asked or []}
     if "kubelet" in installed:
-        # The file rests on the host's memory and on each node's, and the memo of `kubelet` is a bare number.
+        # The file also depends on each node's memory. The memo of `kubelet` is stored as one number, the host's
+        # total, so the nodes' figures are recorded under a second subject with the same items.
         installed[memos.KUBELET_NODES.subject] = replace(
             installed["kubelet"], memo=memos.KUBELET_NODES.write(steady_nodes_kb(planner))
         )

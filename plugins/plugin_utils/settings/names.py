@@ -43,7 +43,7 @@ def device(pattern: str, what: str) -> kinds.Kind:
 
 
 def derived(original: str, text: str) -> str:
-    """`text`, which is as doubtful as the name that it was made from."""
+    """`text`, marked as a FromNumber if the name that it was made from is one."""
     return FromNumber(text) if isinstance(original, FromNumber) else text
 
 

@@ -14,7 +14,7 @@ from .generated.lookup import TypedSettings
 from .generated.values import SettingName
 from .kinds import tidy
 from .setting import Keyword, Setting
-from .spelling import strangers
+from .spelling import unknown_variables
 
 
 class Settings(TypedSettings):
@@ -35,9 +35,9 @@ class Settings(TypedSettings):
         self._explicit: dict[str, Any] = {}
         errors: list[str] = []
         self.warnings: list[str] = []
-        for stranger in strangers(variables, self._given("own_variables") or [], extra_vars):
-            matters = stranger.meant is not None and (only is None or stranger.meant in (*only, "hosts"))
-            (errors if matters else self.warnings).append(stranger.describe())
+        for unknown in unknown_variables(variables, self._given("own_variables") or [], extra_vars):
+            matters = unknown.meant is not None and (only is None or unknown.meant in (*only, "hosts"))
+            (errors if matters else self.warnings).append(unknown.describe())
         self.profile = profiles.Profile("none")
         if only is None:
             self.profile = profiles.load(self._given("profile") or "none", self._given("profiles") or {})

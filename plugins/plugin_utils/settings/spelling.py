@@ -30,7 +30,7 @@ _NARROWING = {
 }
 
 
-class Stranger(NamedTuple):
+class UnknownVariable(NamedTuple):
     """A variable that looks like ours and is no setting."""
 
     variable: str
@@ -43,7 +43,9 @@ class Stranger(NamedTuple):
         return f"{self.variable} is not a setting{hint} If it is your own, list it in {PREFIX}own_variables."
 
 
-def strangers(variables: Iterable[object], own: Sequence[str], extra_vars: Collection[str]) -> Iterator[Stranger]:
+def unknown_variables(
+    variables: Iterable[object], own: Sequence[str], extra_vars: Collection[str]
+) -> Iterator[UnknownVariable]:
     """`own` has the names and patterns of the site's variables, and `extra_vars` the names that came with -e."""
     known = {PREFIX + name for name in (*CATALOG, *OTHER_NAMES)}
     for variable in (name for name in variables if isinstance(name, str) and name not in known):
@@ -55,7 +57,7 @@ def strangers(variables: Iterable[object], own: Sequence[str], extra_vars: Colle
         else:
             continue
         if not any(fnmatchcase(variable, pattern) for pattern in own):
-            yield Stranger(variable, meant)
+            yield UnknownVariable(variable, meant)
 
 
 def _meant(name: str, is_extra_var: bool) -> str | None:

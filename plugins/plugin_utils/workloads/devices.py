@@ -34,10 +34,10 @@ def device_cores(planner: Planner) -> list[DeviceCores]:
             f"{len(cores)} workload cores; name fewer devices, or ask for {max(len(cores) // len(devices), 1)}"
         )
     nodes = [node_of(planner, device) for device in devices]
-    rivals, supply = Counter(nodes), Counter(core.node for core in cores)
+    devices_on, cores_on = Counter(nodes), Counter(core.node for core in cores)
     fair = min(_DEFAULT_CORES, len(cores) // max(len(devices), 1))
     counts = [
-        asked.get("cores") or max(fair if node is None else min(fair, supply[node] // rivals[node]), 1)
+        asked.get("cores") or max(fair if node is None else min(fair, cores_on[node] // devices_on[node]), 1)
         for node in nodes
     ]
     free = grouped(cores, "l3")

@@ -11,9 +11,9 @@ import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import Demand, Offer
+from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.domain_usage import memo_of
+from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import HostCapacity, Requirement
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.placement import place
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.tenants import memo_of
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.layout import Layout
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.reserved import reservation
 from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guest_details import planned_guests
@@ -131,29 +131,31 @@ def compositions(total, limits, least):
     return [parts for parts in itertools.product(*(range(least, limit + 1) for limit in limits)) if sum(parts) == total]
 
 
-def ways(demand, ccxs, room):
+def ways(requirement, ccxs, room):
     """Every (cores by CCX, pages by node) on the empty host that touches the fewest nodes, then CCXs."""
     found = {}
-    usable = [free if free == size or not demand.exclusive_l3 else 0 for _, size, free in ccxs]
+    usable = [free if free == size or not requirement.exclusive_l3 else 0 for _, size, free in ccxs]
     offering = sorted({node for node, _, free in ccxs if free})
-    for counts in compositions(demand.vcpus, usable, 0):
+    for counts in compositions(requirement.vcpus, usable, 0):
         touched = {node for (node, _, _), count in zip(ccxs, counts, strict=True) if count}
-        takes = tuple(size if n and demand.exclusive_l3 else n for (_, size, _), n in zip(ccxs, counts, strict=True))
+        takes = tuple(
+            size if n and requirement.exclusive_l3 else n for (_, size, _), n in zip(ccxs, counts, strict=True)
+        )
         for width in range(1, len(offering) + 1):
             for nodes in itertools.combinations(offering, width):
                 if (
                     touched <= set(nodes)
-                    and len(touched) == min(demand.vcpus, width)
-                    and demand.near in {None, *touched}
+                    and len(touched) == min(requirement.vcpus, width)
+                    and requirement.near in {None, *touched}
                 ):
-                    for pages in compositions(demand.memory_kb // GIB, [room[node] for node in nodes], 1):
+                    for pages in compositions(requirement.memory_kb // GIB, [room[node] for node in nodes], 1):
                         memory = tuple(dict(zip(nodes, pages, strict=True)).get(node, 0) for node in range(len(room)))
                         found.setdefault((width, sum(map(bool, counts))), []).append(takes + memory)
     return found[min(found)] if found else []
 
 
-def can_fit(demands, ccxs, room):
-    options = [ways(demand, ccxs, room) for demand in demands]
+def can_fit(requirements, ccxs, room):
+    options = [ways(requirement, ccxs, room) for requirement in requirements]
 
     @functools.cache
     def fits(index, left):
@@ -168,30 +170,36 @@ def small_case(rng):
     machine = Layout(layout(ccxs=nodes * per_node, nps=nodes, cores_per_ccx=rng.randint(2, 4), smt=False))
     workload = machine.cpus - set(range(rng.randint(0, 1)))
     room = [rng.randint(2, 12 // nodes + 2) for _ in range(nodes)]
-    demands, cores, pages = [], len(workload) - rng.randint(0, 1), sum(room)
+    requirements, cores, pages = [], len(workload) - rng.randint(0, 1), sum(room)
     while cores > 0 and pages > 0:
         vcpus, size = min(rng.choice([1, 2, 2, 3, 3, 4, 5, 6]), cores), min(rng.choice([1, 1, 2, 3, 4]), pages)
         near = rng.randrange(nodes) if rng.random() < 0.15 else None
-        demands.append(Demand(f"g{len(demands)}", vcpus, size * GIB, GIB, GIB, near, rng.random() < 0.1))
+        requirements.append(Requirement(f"g{len(requirements)}", vcpus, size * GIB, GIB, GIB, near, rng.random() < 0.1))
         cores, pages = cores - vcpus, pages - size
-    return machine, workload, room, demands
+    return machine, workload, room, requirements
 
 
 def test_the_placer_fits_whatever_exhaustive_search_fits():
     verdicts = Counter()
     for seed in range(600):
-        machine, workload, room, demands = small_case(random.Random(seed))
-        expected = can_fit(demands, [(ccx.node, len(ccx.cpus), len(ccx.cpus & workload)) for ccx in machine.ccxs], room)
+        machine, workload, room, requirements = small_case(random.Random(seed))
+        expected = can_fit(
+            requirements, [(ccx.node, len(ccx.cpus), len(ccx.cpus & workload)) for ccx in machine.ccxs], room
+        )
         verdicts[expected] += 1
         try:
-            placements = place(Offer(machine, workload, {(GIB, n): kb * GIB for n, kb in enumerate(room)}), demands)
+            placements = place(
+                HostCapacity(machine, workload, {(GIB, n): kb * GIB for n, kb in enumerate(room)}), requirements
+            )
         except EpycError:
             assert not expected, seed
             continue
         assert expected, seed
         pins = [cpu for placement in placements for cpu in placement.pins]
-        assert len(set(pins) & workload) == sum(demand.vcpus for demand in demands), seed
+        assert len(set(pins) & workload) == sum(requirement.vcpus for requirement in requirements), seed
         for node, pages in enumerate(room):
             assert sum(c.memory_kb for one in placements for c in one.cells if c.node == node) <= pages * GIB, seed
-        assert [sum(c.memory_kb for c in one.cells) for one in placements] == [one.memory_kb for one in demands], seed
+        assert [sum(c.memory_kb for c in one.cells) for one in placements] == [one.memory_kb for one in requirements], (
+            seed
+        )
     assert min(verdicts[True], verdicts[False]) > 100

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ....module_utils.boot import line
 from ...roles.free_args import correction
 from ...wording import some
-from .model import Case, Finding
+from .model import AuditedHost, Finding
 
 _INTEL_ONLY = ("intel_iommu", "intel_pstate", "intel_idle.max_cstate")
 _SWITCHES_OFF = ("nospectre_v1", "nospectre_v2", "nospec_store_bypass_disable")
@@ -24,12 +24,12 @@ _MITIGATIONS = (
 )
 
 
-def ignored(case: Case) -> Iterator[Finding]:
-    reasons = {arg: reason for arg in case.unplanned_args if (reason := _never_works(case, line.plain(arg)))}
-    planned = set(map(line.label, case.plan["kernel_args"]))
-    for text, reason in case.readings["ineffective_args"].items():
+def ignored(host: AuditedHost) -> Iterator[Finding]:
+    reasons = {arg: reason for arg in host.unplanned_args if (reason := _never_works(host, line.plain(arg)))}
+    planned = set(map(line.label, host.plan["kernel_args"]))
+    for text, reason in host.readings["ineffective_args"].items():
         args = line.split(text)
-        is_new = set(args) <= set(case.unplanned_args) - reasons.keys() and line.label(args[0]) not in planned
+        is_new = set(args) <= set(host.unplanned_args) - reasons.keys() and line.label(args[0]) not in planned
         if is_new:
             reasons[text] = reason
     for text, reason in reasons.items():
@@ -43,19 +43,19 @@ def ignored(case: Case) -> Iterator[Finding]:
         )
 
 
-def _never_works(case: Case, arg: str) -> str | None:
-    cpu, key, value = case.facts["cpu"], line.key(arg), line.value(arg)
-    if key in _INTEL_ONLY and cpu["vendor"] == "AuthenticAMD" and not case.facts["virtual"]:
+def _never_works(host: AuditedHost, arg: str) -> str | None:
+    cpu, key, value = host.facts["cpu"], line.key(arg), line.value(arg)
+    if key in _INTEL_ONLY and cpu["vendor"] == "AuthenticAMD" and not host.facts["virtual"]:
         return "it is for a driver that only Intel hosts use"
     if key == "processor.max_cstate" and cpu["is_epyc"] and value.isdecimal() and value.lstrip("0") not in ("", "1"):
         return "EPYC has only C1 and C2, so this changes nothing; 1 removes C2"
     return correction(arg)
 
 
-def mitigations(case: Case) -> Iterator[Finding]:
-    running = line.for_kernel(line.split(case.facts["state"]["system"]["cmdline"]))
+def mitigations(host: AuditedHost) -> Iterator[Finding]:
+    running = line.for_kernel(line.split(host.facts["state"]["system"]["cmdline"]))
     last = {line.key(arg): arg for arg in running}
-    planned = set(map(line.plain, case.plan["kernel_args"]))
+    planned = set(map(line.plain, host.plan["kernel_args"]))
     off = [
         arg
         for key, arg in last.items()
@@ -63,7 +63,7 @@ def mitigations(case: Case) -> Iterator[Finding]:
         and line.plain(arg) not in planned
     ]
     if off:
-        vulnerable = case.readings["vulnerable"]
+        vulnerable = host.readings["vulnerable"]
         yield Finding(
             "mitigations_off",
             "high",

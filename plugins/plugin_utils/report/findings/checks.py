@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from . import arguments, devices, memory, nps, placement, power
-from .model import SEVERITIES, Case, Finding
+from .model import SEVERITIES, AuditedHost, Finding
 
 _CHECKS = (
     arguments.mitigations,
@@ -23,17 +23,17 @@ _CHECKS = (
 )
 
 
-def find(case: Case) -> list[Finding]:
+def find(host: AuditedHost) -> list[Finding]:
     """The worst first."""
-    found = [finding for check in _CHECKS for finding in check(case)]
+    found = [finding for check in _CHECKS for finding in check(host)]
     return sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
-def not_checked(case: Case) -> list[str]:
+def not_checked(host: AuditedHost) -> list[str]:
     """What the host did not show, so that no finding is not taken for no fault."""
     shown = {
-        "memory channels (SMBIOS needs root)": case.facts["virtual"] or case.readings["slots"],
-        "overflow and reclaim (no /proc/vmstat)": case.readings["counters"]["vmstat"],
-        "kernel arguments (no /proc/cmdline)": case.facts["state"]["system"]["cmdline"],
+        "memory channels (SMBIOS needs root)": host.facts["virtual"] or host.readings["slots"],
+        "overflow and reclaim (no /proc/vmstat)": host.readings["counters"]["vmstat"],
+        "kernel arguments (no /proc/cmdline)": host.facts["state"]["system"]["cmdline"],
     }
     return [what for what, is_shown in shown.items() if not is_shown]

@@ -9,19 +9,19 @@ from ....module_utils.cpuset import CpuSet, parse, to_list
 from ....module_utils.irq.inventory import Source
 from ....module_utils.irq.policy import placing_rule
 from ....module_utils.topology.model import Device
-from .model import Case, Finding, device_label
+from .model import AuditedHost, Finding, device_label
 
 
-def far_irqs(case: Case) -> Iterator[Finding]:
+def far_irqs(host: AuditedHost) -> Iterator[Finding]:
     """Far is another socket: a driver and irqbalance both spread queues past a node by design."""
-    sockets = {socket["id"]: parse(socket["cpus"]) for socket in case.facts["sockets"]}
-    homes = {node["id"]: node["socket"] for node in case.facts["nodes"]}
-    for device in case.facts["devices"]:
+    sockets = {socket["id"]: parse(socket["cpus"]) for socket in host.facts["sockets"]}
+    homes = {node["id"]: node["socket"] for node in host.facts["nodes"]}
+    for device in host.facts["devices"]:
         socket = None if device["node"] is None else homes.get(device["node"])
-        if socket is None or case.facts["virtual"] or case.is_dom0:
+        if socket is None or host.facts["virtual"] or host.is_dom0:
             continue
-        irqs = list(map(parse, case.readings["irqs"].get(device["address"], [])))
-        allowed = sockets[socket] | _planned_cpus(case, device)
+        irqs = list(map(parse, host.readings["irqs"].get(device["address"], [])))
+        allowed = sockets[socket] | _planned_cpus(host, device)
         far = [cpus for cpus in irqs if cpus.isdisjoint(allowed)]
         # A device with a queue for every CPU of the host has to use the other socket.
         if len(far) > max(len(irqs) - len(sockets[socket]), 0):
@@ -37,19 +37,19 @@ def far_irqs(case: Case) -> Iterator[Finding]:
             )
 
 
-def _planned_cpus(case: Case, device: Device) -> CpuSet:
+def _planned_cpus(host: AuditedHost, device: Device) -> CpuSet:
     """Where our own rules, or our reserved cores, may have put this device's IRQs."""
-    if not case.facts["state"]["applied"]:
+    if not host.facts["state"]["applied"]:
         return frozenset()
     source = Source(device["address"], device["names"], device["driver"], device["node"], [])
-    rule = placing_rule(case.planner.settings.get("irq_rules") or [], source)
-    return case.layout.parse(rule["cpus"]) if rule and "cpus" in rule else parse(case.plan["reserved_cpus"])
+    rule = placing_rule(host.planner.settings.get("irq_rules") or [], source)
+    return host.layout.parse(rule["cpus"]) if rule and "cpus" in rule else parse(host.plan["reserved_cpus"])
 
 
-def narrow_links(case: Case) -> Iterator[Finding]:
-    labels = {device["address"]: device_label(device) for device in case.facts["devices"]}
-    for link in case.readings["links"]:
-        if link["width"] >= link["max_width"] or case.facts["virtual"]:
+def narrow_links(host: AuditedHost) -> Iterator[Finding]:
+    labels = {device["address"]: device_label(device) for device in host.facts["devices"]}
+    for link in host.readings["links"]:
+        if link["width"] >= link["max_width"] or host.facts["virtual"]:
             continue
         name = labels.get(link["device"], link["device"])
         name = name if link["address"] == link["device"] else f"the switch {link['address']} above {name}"

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from ....module_utils.audit.model import Slot
 from ...wording import count, memory, some
-from .model import Case, Finding
+from .model import AuditedHost, Finding
 
 _CHANNELS = {
     **dict.fromkeys(("Naples", "Rome", "Milan", "Trento"), 8),
@@ -27,12 +27,12 @@ _PAGES_A_DAY = 1024 * _PAGES_PER_MB
 _MISS_SHARE = 0.01
 
 
-def channels(case: Case) -> Iterator[Finding]:
-    cpu, slots = case.facts["cpu"], case.readings["slots"]
+def channels(host: AuditedHost) -> Iterator[Finding]:
+    cpu, slots = host.facts["cpu"], host.readings["slots"]
     per_socket = _CHANNELS.get(cpu["codename"] or "")
-    if case.facts["virtual"] or not per_socket or not slots or not (filled := [s for s in slots if s["size_mb"] != 0]):
+    if host.facts["virtual"] or not per_socket or not slots or not (filled := [s for s in slots if s["size_mb"] != 0]):
         return
-    sockets = len(case.facts["sockets"])
+    sockets = len(host.facts["sockets"])
     total = per_socket * sockets
     needed = 4 * sockets if _FOUR_CHANNEL_PARTS.search(cpu["model_name"] or "") else total
     named = _by_channel(slots)
@@ -79,8 +79,8 @@ def _cannot_balance(sizes: Counter[int | None], used: int, needed: int) -> bool:
     return any(modules % used for modules in sizes.values()) and any(modules % needed for modules in sizes.values())
 
 
-def memoryless_nodes(case: Case) -> Iterator[Finding]:
-    if nodes := [node for node in case.facts["nodes"] if node["cpus"] and node["memory_mb"] == 0]:
+def memoryless_nodes(host: AuditedHost) -> Iterator[Finding]:
+    if nodes := [node for node in host.facts["nodes"] if node["cpus"] and node["memory_mb"] == 0]:
         yield Finding(
             "memoryless_nodes",
             "high",
@@ -91,10 +91,10 @@ def memoryless_nodes(case: Case) -> Iterator[Finding]:
         )
 
 
-def node_overflow(case: Case) -> Iterator[Finding]:
-    counters = case.readings["counters"]
+def node_overflow(host: AuditedHost) -> Iterator[Finding]:
+    counters = host.readings["counters"]
     missed = counters["vmstat"].get("numa_miss", 0)
-    if _is_steady(case, missed) and (share := missed / (missed + counters["vmstat"]["numa_hit"])) >= _MISS_SHARE:
+    if _is_steady(host, missed) and (share := missed / (missed + counters["vmstat"]["numa_hit"])) >= _MISS_SHARE:
         fullest = max(counters["foreign"], key=lambda node: counters["foreign"][node])
         where = f", most of all from node {fullest}" if counters["foreign"][fullest] else ""
         yield Finding(
@@ -107,10 +107,10 @@ def node_overflow(case: Case) -> Iterator[Finding]:
         )
 
 
-def direct_reclaim(case: Case) -> Iterator[Finding]:
-    vmstat = case.readings["counters"]["vmstat"]
+def direct_reclaim(host: AuditedHost) -> Iterator[Finding]:
+    vmstat = host.readings["counters"]["vmstat"]
     # Zone reclaim is direct reclaim, by design.
-    if _is_steady(case, scanned := vmstat.get("pgscan_direct", 0)) and not case.planner.settings.get("zone_reclaim"):
+    if _is_steady(host, scanned := vmstat.get("pgscan_direct", 0)) and not host.planner.settings.get("zone_reclaim"):
         yield Finding(
             "direct_reclaim",
             "medium",
@@ -122,6 +122,6 @@ def direct_reclaim(case: Case) -> Iterator[Finding]:
         )
 
 
-def _is_steady(case: Case, pages: int) -> bool:
-    days = (case.readings["counters"]["uptime_s"] or 0) / 86400
+def _is_steady(host: AuditedHost, pages: int) -> bool:
+    days = (host.readings["counters"]["uptime_s"] or 0) / 86400
     return pages >= _PAGES_A_DAY * max(days, 1)

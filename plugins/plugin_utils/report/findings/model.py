@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class Case:
+class AuditedHost:
     """One host. Whatever its plan asks for is the operator's choice, and no finding."""
 
     planner: Planner

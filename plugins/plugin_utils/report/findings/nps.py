@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...bios.advice import advised_nps, size_of
-from .model import Case, Finding
+from .model import AuditedHost, Finding
 
 # These have no such setting.
 _FIXED = ("Naples", "Snowy Owl", "Raphael", "Grado")
@@ -20,15 +20,15 @@ _COST_OF_TOO_MANY = (
 )
 
 
-def unsuited(case: Case) -> Iterator[Finding]:
-    facts, settings = case.facts, case.planner.settings
+def unsuited(host: AuditedHost) -> Iterator[Finding]:
+    facts, settings = host.facts, host.planner.settings
     found, chosen = facts["nps"], settings["bios_nps"]
     if found is None or facts["cpu"]["codename"] in _FIXED or chosen == "auto":
         return
     if chosen is not None:
         wanted, reason = int(chosen), "epyc_bios_nps"
-    elif (advice := advised_nps(settings, size_of(facts))) and not _suits_guests(case):
-        wanted, reason = _nearest_on_offer(case, advice.nps), advice.reason
+    elif (advice := advised_nps(settings, size_of(facts))) and not _suits_guests(host):
+        wanted, reason = _nearest_on_offer(host, advice.nps), advice.reason
     else:
         return
     if wanted != found:
@@ -42,15 +42,15 @@ def unsuited(case: Case) -> Iterator[Finding]:
         )
 
 
-def _suits_guests(case: Case) -> bool:
+def _suits_guests(host: AuditedHost) -> bool:
     """Guests allow NPS4 at best, and never need it."""
-    within_nodes = all(len(guest["nodes"]) == 1 for guest in case.plan.get("guests", []))
-    nps = case.facts["nps"]
-    return case.planner.settings["advised_nps"] == "guests" and (nps == 1 or (nps != 0 and within_nodes))
+    within_nodes = all(len(guest["nodes"]) == 1 for guest in host.plan.get("guests", []))
+    nps = host.facts["nps"]
+    return host.planner.settings["advised_nps"] == "guests" and (nps == 1 or (nps != 0 and within_nodes))
 
 
-def _nearest_on_offer(case: Case, advised: int) -> int:
+def _nearest_on_offer(host: AuditedHost, advised: int) -> int:
     """A socket's CCDs must divide evenly among its nodes."""
-    ccds = {ccx["ccd"] for ccx in case.facts["ccxs"]}
-    per_socket = len(case.facts["ccxs"] if None in ccds else ccds) // len(case.facts["sockets"])
+    ccds = {ccx["ccd"] for ccx in host.facts["ccxs"]}
+    per_socket = len(host.facts["ccxs"] if None in ccds else ccds) // len(host.facts["sockets"])
     return next(nps for nps in (4, 2, 1) if nps <= advised and per_socket % nps == 0)

@@ -15,20 +15,20 @@ from ...planning.planner import Planner
 from ...planning.reserved import reservation
 from ...settings.resolve import Settings
 from ...wording import count, some
-from .model import Case, Finding
+from .model import AuditedHost, Finding
 
 _CORE_COST = "A core's two threads share its execution units, L1 and L2, so each slows the other unpredictably."
 _GUEST_MEND = "Declare the guest in `epyc_guests`, which places it on whole cores and the fewest CCXs."
 _RESERVED_MEND = "Set `epyc_reserved: auto`, and drop the list or make it the plan's."
 
 
-def guests(case: Case) -> Iterator[Finding]:
-    running = {name: parse(cpus) for name, cpus in case.readings["guest_cpus"].items()}
-    planned = {guest["name"]: parse(guest["cpus"]) for guest in case.plan.get("guests", [])}
+def guests(host: AuditedHost) -> Iterator[Finding]:
+    running = {name: parse(cpus) for name, cpus in host.readings["guest_cpus"].items()}
+    planned = {guest["name"]: parse(guest["cpus"]) for guest in host.plan.get("guests", [])}
     for name, cpus in running.items():
         if cpus <= planned.get(name, frozenset()) or cpus in planned.values():
             continue
-        split = _split_cores(case, cpus)
+        split = _split_cores(host, cpus)
         siblings = cpus_of(split) - cpus
         sharers = [other for other, theirs in running.items() if theirs & siblings]
         # An odd number of vCPUs leaves one thread over, which is harmless while no other guest takes it.
@@ -36,8 +36,8 @@ def guests(case: Case) -> Iterator[Finding]:
             taken = f", used by {some(sharers)}" if sharers else ""
             evidence = f"{name} is pinned to {to_list(cpus)} without the siblings {to_list(siblings)}{taken}"
             yield Finding("guest_splits_core", "medium", "Guests split cores", evidence, _CORE_COST, _GUEST_MEND)
-        touched = [ccx for ccx in case.layout.ccxs if ccx.cpus & cpus]
-        cores = sum(not cpus.isdisjoint(core.threads) for core in case.layout.cores)
+        touched = [ccx for ccx in host.layout.ccxs if ccx.cpus & cpus]
+        cores = sum(not cpus.isdisjoint(core.threads) for core in host.layout.cores)
         if touched and len(touched) > (enough := _fewest_ccxs(touched, cores)):
             yield Finding(
                 "guest_splits_ccx",
@@ -55,18 +55,18 @@ def _fewest_ccxs(ccxs: list[Ccx], cores: int) -> int:
     return next(number for number in range(1, len(sizes) + 1) if sum(sizes[:number]) >= cores)
 
 
-def reservations(case: Case) -> Iterator[Finding]:
-    if case.is_dom0:
+def reservations(host: AuditedHost) -> Iterator[Finding]:
+    if host.is_dom0:
         return
-    ours = [parse(case.plan[name]) for name in ("reserved_cpus", "workload_cpus")]
-    for source, cpus in _reservations(case).items():
-        if cpus & case.planner.layout.cpus in ours:
+    ours = [parse(host.plan[name]) for name in ("reserved_cpus", "workload_cpus")]
+    for source, cpus in _reservations(host).items():
+        if cpus & host.planner.layout.cpus in ours:
             continue
-        if split := _split_cores(case, cpus):
+        if split := _split_cores(host, cpus):
             evidence = f"{source} leaves out the siblings {to_list(cpus_of(split) - cpus)}"
             title = "Reservations split cores"
             yield Finding("reservation_splits_core", "medium", title, evidence, _CORE_COST, _RESERVED_MEND)
-        elif (ccxs := _split_ccxs(case, cpus)) and len(ccxs) > len(_split_ccxs(case, _auto_reserved(case))):
+        elif (ccxs := _split_ccxs(host, cpus)) and len(ccxs) > len(_split_ccxs(host, _auto_reserved(host))):
             yield Finding(
                 "reservation_splits_ccx",
                 "low",
@@ -77,34 +77,34 @@ def reservations(case: Case) -> Iterator[Finding]:
             )
 
 
-def _reservations(case: Case) -> dict[str, CpuSet]:
+def _reservations(host: AuditedHost) -> dict[str, CpuSet]:
     listed = {
         arg: re.sub(r"^(?:[a-z_]+,)+", "", line.value(arg))
-        for arg in case.unplanned_args
+        for arg in host.unplanned_args
         if line.key(arg) in ("isolcpus", "nohz_full")
     }
-    if cpus := case.facts["state"]["work"]["kubelet_reserved"]:
+    if cpus := host.facts["state"]["work"]["kubelet_reserved"]:
         listed[f"kubelet's reservedSystemCPUs {cpus}"] = cpus
     # isolcpus narrows PID 1 too, and so does a reservation of ours until it is undone.
-    narrowed = any(line.key(arg) == "isolcpus" for arg in line.split(case.facts["state"]["system"]["cmdline"]))
-    if (cpus := case.readings["init_cpus"]) and not narrowed and "reserved_cores" not in case.facts["state"]["applied"]:
+    narrowed = any(line.key(arg) == "isolcpus" for arg in line.split(host.facts["state"]["system"]["cmdline"]))
+    if (cpus := host.readings["init_cpus"]) and not narrowed and "reserved_cores" not in host.facts["state"]["applied"]:
         listed[f"systemd's affinity {cpus}"] = cpus
     found = {}
     for source, text in listed.items():
         # A list with strides is beyond our parser, and is passed over.
         with suppress(EpycError):
-            found[source] = case.layout.parse(text) & case.layout.cpus
+            found[source] = host.layout.parse(text) & host.layout.cpus
     return found
 
 
-def _auto_reserved(case: Case) -> CpuSet:
+def _auto_reserved(host: AuditedHost) -> CpuSet:
     """On a small host even this splits a CCX, and nothing better is to be had."""
-    return reservation(Planner(case.facts, Settings({"epyc_reserved": "auto"}))).reserved
+    return reservation(Planner(host.facts, Settings({"epyc_reserved": "auto"}))).reserved
 
 
-def _split_cores(case: Case, cpus: CpuSet) -> list[Core]:
-    return [core for core in case.layout.cores if 0 < len(cpus.intersection(core.threads)) < len(core.threads)]
+def _split_cores(host: AuditedHost, cpus: CpuSet) -> list[Core]:
+    return [core for core in host.layout.cores if 0 < len(cpus.intersection(core.threads)) < len(core.threads)]
 
 
-def _split_ccxs(case: Case, cpus: CpuSet) -> list[Ccx]:
-    return [ccx for ccx in case.layout.ccxs if ccx.cpus & cpus and not ccx.cpus <= cpus]
+def _split_ccxs(host: AuditedHost, cpus: CpuSet) -> list[Ccx]:
+    return [ccx for ccx in host.layout.ccxs if ccx.cpus & cpus and not ccx.cpus <= cpus]

@@ -6,19 +6,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....module_utils.audit.model import Scaling
-from .model import Case, Finding
+from .model import AuditedHost, Finding
 
 _MEND = "Set `epyc_governor: performance`, as every profile does, and run `site`."
 
 
-def governor(case: Case) -> Iterator[Finding]:
-    every = case.readings["scaling"]
-    slow = [one for one in every if "performance" not in (one["governor"], one["epp"]) and not _is_chosen(case, one)]
+def governor(host: AuditedHost) -> Iterator[Finding]:
+    every = host.readings["scaling"]
+    slow = [one for one in every if "performance" not in (one["governor"], one["epp"]) and not _is_chosen(host, one)]
     if not slow:
         return
     evidence = "; ".join(
         f"{one['governor']}{' with the EPP ' + one['epp'] if one['epp'] else ''} on {one['policies']} of "
-        f"{sum(other['policies'] for other in every)} policies of {case.facts['state']['power']['driver'] or 'cpufreq'}"
+        f"{sum(other['policies'] for other in every)} policies of {host.facts['state']['power']['driver'] or 'cpufreq'}"
         for one in slow
     )
     # Only with an EPP does `powersave` follow the load.
@@ -30,14 +30,14 @@ def governor(case: Case) -> Iterator[Finding]:
         yield Finding("slow_governor", "low", "Slow governor", evidence, cost, _MEND)
 
 
-def _is_chosen(case: Case, scaling: Scaling) -> bool:
-    settings = case.planner.settings
+def _is_chosen(host: AuditedHost, scaling: Scaling) -> bool:
+    settings = host.planner.settings
     wanted, epp = (settings.get("governor") or "").lower(), (settings.get("epp") or "").lower().replace("-", "_")
     return scaling["governor"] == wanted or (not wanted and scaling["epp"] == epp)
 
 
-def boost(case: Case) -> Iterator[Finding]:
-    if case.facts["state"]["power"]["boost"] is False and case.planner.settings.get("boost") is not False:
+def boost(host: AuditedHost) -> Iterator[Finding]:
+    if host.facts["state"]["power"]["boost"] is False and host.planner.settings.get("boost") is not False:
         yield Finding(
             "boost_off",
             "medium",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What is still free while guests are placed. A step makes a new Stock, so a search can go back to any earlier one."""
+"""What is still free while guests are placed. Each step makes a new copy, so a search can go back."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from operator import eq
 from ...module_utils.cpuset import CpuSet
 from ..planning.layout import Core
 from .memory import Span, divide
-from .model import HOST, Account, Demand, Offer, Room
+from .model import HOST, Account, HostCapacity, Requirement, Room
 
 _NO_NODE = -1
 
@@ -26,12 +26,14 @@ class Choice:
     ccxs: Mapping[int, int] = field(default_factory=dict)
 
 
-class Ground:
-    """The part of a host that placing does not change."""
+class HostCores:
+    """The cores that guests may use, by CCX and node. Placing a guest does not change it."""
 
-    def __init__(self, offer: Offer) -> None:
-        self.layout, self.shared = offer.layout, offer.shared
-        workload = [core for core in self.layout.cores if core.threads[0] in offer.workload and core.node is not None]
+    def __init__(self, capacity: HostCapacity) -> None:
+        self.layout, self.shared = capacity.layout, capacity.shared
+        workload = [
+            core for core in self.layout.cores if core.threads[0] in capacity.workload and core.node is not None
+        ]
         # A core with a thread offline would break a guest's uniform topology.
         self.threads = Counter(len(core.threads) for core in workload).most_common(1)[0][0]
         self.cores: list[list[Core]] = [[] for _ in self.layout.ccxs]
@@ -48,19 +50,19 @@ class Ground:
         self.socket_of = {node: self.layout.ccxs[ccxs[0]].socket for node, ccxs in self.ccxs_of.items()}
         self.memory_node = {node: self.layout.memory_node(node) for node in self.ccxs_of}
 
-    def cores_for(self, demand: Demand) -> int:
-        return -(-demand.vcpus // self.threads)
+    def cores_for(self, requirement: Requirement) -> int:
+        return -(-requirement.vcpus // self.threads)
 
-    def account(self, demand: Demand, node: int) -> Account:
-        return demand.pool, self.memory_node[node]
+    def account(self, requirement: Requirement, node: int) -> Account:
+        return requirement.pool, self.memory_node[node]
 
     def free_cores(self, busy: CpuSet | set[int]) -> list[list[Core]]:
         return [[core for core in cores if busy.isdisjoint(core.threads)] for cores in self.cores]
 
 
 @dataclass(frozen=True)
-class Stock:
-    ground: Ground
+class RemainingCapacity:
+    host: HostCores
     # Cores by CCX.
     free: tuple[int, ...]
     room: Room
@@ -69,37 +71,37 @@ class Stock:
     # Shared vCPUs by node.
     load: Mapping[int, int] = field(default_factory=dict)
 
-    def usable(self, demand: Demand, ccx: int) -> int:
-        return 0 if demand.exclusive_l3 and not self.is_whole(ccx) else self.free[ccx]
+    def usable(self, requirement: Requirement, ccx: int) -> int:
+        return 0 if requirement.exclusive_l3 and not self.is_whole(ccx) else self.free[ccx]
 
     def is_whole(self, ccx: int) -> bool:
-        return self.free[ccx] == self.ground.sizes[ccx]
+        return self.free[ccx] == self.host.sizes[ccx]
 
-    def with_memory(self, demand: Demand, nodes: Mapping[int, int]) -> Stock | None:
-        accounts = tuple(self.ground.account(demand, node) for node in nodes)
-        memory_kb = max(demand.memory_kb, demand.unit_kb * len(nodes))
+    def with_memory(self, requirement: Requirement, nodes: Mapping[int, int]) -> RemainingCapacity | None:
+        accounts = tuple(self.host.account(requirement, node) for node in nodes)
+        memory_kb = max(requirement.memory_kb, requirement.unit_kb * len(nodes))
         room, spans = dict(self.room), self.spans
-        charged = [(demand.pool, HOST)] if (demand.pool, HOST) in room else []
+        charged = [(requirement.pool, HOST)] if (requirement.pool, HOST) in room else []
         if len(nodes) == 1:
             charged.append(accounts[0])
         else:
-            spans = (*spans, Span(memory_kb, demand.unit_kb, accounts, tuple(nodes.values())))
+            spans = (*spans, Span(memory_kb, requirement.unit_kb, accounts, tuple(nodes.values())))
         for account in charged:
             room[account] = room.get(account, 0) - memory_kb
             if room[account] < 0:
                 return None
         return None if spans and divide(spans, room) is None else replace(self, room=room, spans=spans)
 
-    def with_cpus(self, demand: Demand, choice: Choice) -> Stock:
-        if self.ground.shared:
+    def with_cpus(self, requirement: Requirement, choice: Choice) -> RemainingCapacity:
+        if self.host.shared:
             return replace(self, load=Counter(self.load) + Counter(choice.nodes))
         free = list(self.free)
         for ccx, count in choice.ccxs.items():
-            free[ccx] = 0 if demand.exclusive_l3 else free[ccx] - count
-        return Stock(self.ground, tuple(free), self.room, self.spans, self.load)
+            free[ccx] = 0 if requirement.exclusive_l3 else free[ccx] - count
+        return RemainingCapacity(self.host, tuple(free), self.room, self.spans, self.load)
 
-    def likeness(self) -> Hashable:
-        """Equal for stocks in which the same guests fit."""
-        ground = self.ground
-        cores = tuple(sorted(zip(ground.node_of, self.free, map(eq, self.free, ground.sizes), strict=True)))
+    def search_key(self) -> Hashable:
+        """Equal where the same guests would fit, so that the search need not try both."""
+        host = self.host
+        cores = tuple(sorted(zip(host.node_of, self.free, map(eq, self.free, host.sizes), strict=True)))
         return cores, tuple(self.room.values()), self.spans

@@ -23,7 +23,7 @@ _NAPLES_IDS_PER_L3 = 8
 
 
 @dataclass(frozen=True)
-class View:
+class GuestTopology:
     sockets: int
     # QEMU gives each die an L3 of its own.
     dies: int
@@ -54,13 +54,13 @@ class CpuMode:
     host_caches: bool = False
 
 
-def view_of(layout: Layout, placement: Placement) -> View:
-    vcpus = placement.demand.vcpus
+def topology_of(layout: Layout, placement: Placement) -> GuestTopology:
+    vcpus = placement.requirement.vcpus
     by_cell = [len(cell.vcpus) for cell in placement.cells if cell.vcpus]
     if not placement.cores:
         # Its vCPUs move among the cores, so no sharing is true for long.
         per_socket = gcd(*by_cell)
-        return View(vcpus // per_socket, 1, per_socket, 1)
+        return GuestTopology(vcpus // per_socket, 1, per_socket, 1)
     core_of = {cpu: core for core in placement.cores for cpu in core.threads}
     cores = [core_of[cpu] for cpu in placement.pins]
     by_core, by_ccx, by_socket = (
@@ -79,28 +79,28 @@ def view_of(layout: Layout, placement: Placement) -> View:
         )
     in_order = [core.socket for core in cores] == sorted(core.socket for core in cores)
     sockets = len(by_socket) if len(set(by_socket)) == 1 and in_order else 1
-    return View(sockets, vcpus // sockets // per_die, per_die // threads, threads, tuple(warnings))
+    return GuestTopology(sockets, vcpus // sockets // per_die, per_die // threads, threads, tuple(warnings))
 
 
-def cpu_mode(host: Topology, placement: Placement, view: View, usable_models: Collection[str]) -> CpuMode:
+def cpu_mode(host: Topology, placement: Placement, shown: GuestTopology, usable_models: Collection[str]) -> CpuMode:
     """The host's own CPU, unless only a named model gets both the size of the L3 and its sharing right."""
     ccxs = [host["ccxs"][core.ccx] for core in placement.cores]
     l3_kb = ccxs[0]["l3_kb"] if ccxs else None
     if l3_kb in (None, _INVENTED_L3_KB) or not host["cpu"]["is_epyc"]:
         return CpuMode("host-passthrough")
     model = _MODELS.get(host["cpu"]["codename"] or "")
-    if model in usable_models and l3_kb == _MODEL_L3_KB and placement.demand.memory_kb <= _MODEL_MEMORY_KB:
+    if model in usable_models and l3_kb == _MODEL_L3_KB and placement.requirement.memory_kb <= _MODEL_MEMORY_KB:
         return CpuMode("custom", model)
     # With the host's caches comes the host's count of sharers, by which the guest groups its APIC IDs. A core has two
     # threads in that count even where the kernel has taken one offline.
     host_cores = sum(core["ccx"] == ccxs[0]["id"] for core in host["cores"])
-    groups_truly = view.threads == 2 and (view.l3s == 1 or view.ids_per_die == _padded(host_cores) * 2)
-    return CpuMode("host-passthrough", host_caches=groups_truly and not view.warnings and not host["virtual"])
+    groups_truly = shown.threads == 2 and (shown.l3s == 1 or shown.ids_per_die == _padded(host_cores) * 2)
+    return CpuMode("host-passthrough", host_caches=groups_truly and not shown.warnings and not host["virtual"])
 
 
-def generation_warnings(host: Topology, placement: Placement, view: View) -> list[str]:
-    fits = view.ids_per_die == _NAPLES_IDS_PER_L3 or (view.l3s == 1 and view.ids_per_die < _NAPLES_IDS_PER_L3)
-    if host["cpu"]["zen"] != "1" or not placement.cores or fits or view.warnings:
+def generation_warnings(host: Topology, placement: Placement, shown: GuestTopology) -> list[str]:
+    fits = shown.ids_per_die == _NAPLES_IDS_PER_L3 or (shown.l3s == 1 and shown.ids_per_die < _NAPLES_IDS_PER_L3)
+    if host["cpu"]["zen"] != "1" or not placement.cores or fits or shown.warnings:
         return []
     return ["on Zen 1, Linux counts eight APIC IDs to an L3 whatever it is shown, so it will group its vCPUs wrongly"]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils.cpuset import CpuSet, to_list
 from .model import Placement
-from .view import CpuMode, View
+from .topology import CpuMode, GuestTopology
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Encryption:
 
 
 @dataclass(frozen=True)
-class Guest:
+class PlannedGuest:
     placement: Placement
-    view: View
+    shown: GuestTopology
     # None leaves the domain's own.
     cpu: CpuMode | None
     topoext: bool
@@ -39,7 +39,7 @@ class Guest:
 
     @property
     def name(self) -> str:
-        return self.placement.demand.name
+        return self.placement.requirement.name
 
     @property
     def is_pinned(self) -> bool:
@@ -47,21 +47,21 @@ class Guest:
 
     @property
     def needs_x2apic(self) -> bool:
-        return self.view.last_apic_id >= 255
+        return self.shown.last_apic_id >= 255
 
     def as_data(self) -> dict[str, Any]:
         """Its entry in the plan."""
-        placement, demand, view = self.placement, self.placement.demand, self.view
+        placement, requirement, shown = self.placement, self.placement.requirement, self.shown
         return {
             "name": self.name,
             "mode": "pinned" if self.is_pinned else "shared",
-            "vcpus": demand.vcpus,
-            "memory_mb": demand.memory_kb >> 10,
-            "hugepage_kb": demand.page_kb,
+            "vcpus": requirement.vcpus,
+            "memory_mb": requirement.memory_kb >> 10,
+            "hugepage_kb": requirement.page_kb,
             "cpus": to_list(placement.cpus),
             "ccxs": sorted({core.ccx for core in placement.cores}),
             "nodes": placement.nodes,
-            "exclusive_l3": demand.exclusive_l3,
+            "exclusive_l3": requirement.exclusive_l3,
             "sev": self.encryption.level if self.encryption else None,
             "cells": [
                 {
@@ -75,6 +75,6 @@ class Guest:
             ],
             "pins": list(placement.pins),
             "emulator_cpus": to_list(self.helper_cpus),
-            "topology": {"sockets": view.sockets, "dies": view.dies, "cores": view.cores, "threads": view.threads},
+            "topology": {"sockets": shown.sockets, "dies": shown.dies, "cores": shown.cores, "threads": shown.threads},
             "warnings": self.warnings,
         }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The domains that a plan must leave in peace: what they hold of the CPUs, the memory and the huge pages."""
+"""The CPUs, memory and huge pages that existing domains use, which a plan must not give away."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
 from .memory import apportion
-from .model import GENERAL, HOST, Account, Footprint, Placement
+from .model import GENERAL, HOST, Account, ExistingPlacement, Placement
 
 
 @dataclass(frozen=True)
-class Tenant:
+class DomainUsage:
+    """What one domain takes of the host."""
+
     name: str
     cpus: CpuSet
     # In kB, by page size (or GENERAL) and node (or HOST, where it may come from any).
@@ -31,9 +33,9 @@ def memo_of(layout: Layout, placement: Placement, cpu_model: str | None = None) 
     cpus = placement.cpus if placement.cores else frozenset()
     return {
         "cpus": to_list(cpus),
-        "kept_cpus": to_list(whole if placement.demand.exclusive_l3 else cpus),
+        "kept_cpus": to_list(whole if placement.requirement.exclusive_l3 else cpus),
         "memory_kb": {str(cell.node): cell.memory_kb for cell in placement.cells},
-        "page_kb": placement.demand.page_kb,
+        "page_kb": placement.requirement.page_kb,
         "cpu_model": cpu_model,
     }
 
@@ -43,13 +45,13 @@ def recorded_names(planner: Planner) -> list[str]:
     return [subject.removeprefix(memos.GUEST_PREFIX) for subject in subjects if subject.startswith(memos.GUEST_PREFIX)]
 
 
-def footprints(planner: Planner) -> dict[str, list[Footprint]]:
+def existing_placements(planner: Planner) -> dict[str, list[ExistingPlacement]]:
     """Where guests are by the record, and failing that by their domains' own pins."""
-    found: dict[str, list[Footprint]] = {}
+    found: dict[str, list[ExistingPlacement]] = {}
     for name in recorded_names(planner):
         if memo := planner.memo(memos.guest(name)):
             memory = {int(node): kb for node, kb in memo["memory_kb"].items()}
-            found[name] = [Footprint(parse(memo["cpus"]), memory)]
+            found[name] = [ExistingPlacement(parse(memo["cpus"]), memory)]
     virt = planner.facts["state"]["virt"]
     for domain in virt["defined"] + virt["running"]:
         bound: Counter[int] = Counter()
@@ -58,46 +60,46 @@ def footprints(planner: Planner) -> dict[str, list[Footprint]]:
         cpus = parse(domain["cpus"])
         # Memory on other nodes than the pins' is a mistake or a memoryless node's; either way it is ours to decide.
         is_local = not cpus or bound.keys() >= _nodes_of(planner.layout, cpus)
-        found.setdefault(domain["name"], []).append(Footprint(cpus, bound if is_local else {}, planned=False))
+        found.setdefault(domain["name"], []).append(ExistingPlacement(cpus, bound if is_local else {}, planned=False))
     return found
 
 
 @decision
-def tenants(planner: Planner) -> list[Tenant]:
-    """All but the declared guests. One that this run lets go of counts only while it runs."""
+def other_domains(planner: Planner) -> list[DomainUsage]:
+    """Every domain that is not in `epyc_guests`. One whose tuning this run undoes counts only while it runs."""
     asked, virt = planner.settings["guests"], planner.facts["state"]["virt"]
     declared = {spec["name"] for spec in planner.settings.get("guests") or []}
     recorded = set(recorded_names(planner)) - declared
     leaves = asked is Keyword.ABSENT or (planner.prunes and asked is not Keyword.UNMANAGED)
     found = [] if leaves else [_recorded(planner, name) for name in sorted(recorded)]
     untuned = recorded if leaves and virt["libvirt"] else set()
-    found += [tenant_of(planner, domain, False) for domain in virt["defined"] if domain["name"] not in untuned]
-    found += [tenant_of(planner, domain, True) for domain in virt["running"]]
-    merged: dict[str, Tenant] = {}
+    found += [usage_of(planner, domain, False) for domain in virt["defined"] if domain["name"] not in untuned]
+    found += [usage_of(planner, domain, True) for domain in virt["running"]]
+    merged: dict[str, DomainUsage] = {}
     for one in (one for one in found if one.name not in declared):
         other = merged.get(one.name, one)
-        merged[one.name] = Tenant(one.name, one.cpus | other.cpus, one.memory | other.memory)
+        merged[one.name] = DomainUsage(one.name, one.cpus | other.cpus, one.memory | other.memory)
     return list(merged.values())
 
 
-def tenant_of(planner: Planner, domain: Domain, runs: bool) -> Tenant:
+def usage_of(planner: Planner, domain: Domain, runs: bool) -> DomainUsage:
     layout, cpus = planner.layout, _held(planner, domain["cpus"], domain["vcpus"])
     memory: Counter[Account] = Counter()
     for part in domain["memory"]:
         nodes = parse(part["nodes"]) & layout.nodes.keys() or {layout.memory_node(n) for n in _nodes_of(layout, cpus)}
         if nodes or part["page_kb"] or runs:
             memory += _spread(part, sorted(nodes) or [HOST])
-    return Tenant(domain["name"], cpus | _held(planner, domain["helper_cpus"], domain["vcpus"]), memory)
+    return DomainUsage(domain["name"], cpus | _held(planner, domain["helper_cpus"], domain["vcpus"]), memory)
 
 
-def _recorded(planner: Planner, name: str) -> Tenant:
+def _recorded(planner: Planner, name: str) -> DomainUsage:
     memo = planner.memo(memos.guest(name))
     memory: Counter[Account] = Counter()
     if not memo:
-        return Tenant(name, frozenset(), memory)
+        return DomainUsage(name, frozenset(), memory)
     for node, kb in memo["memory_kb"].items():
         memory[memo["page_kb"] or GENERAL, planner.layout.memory_node(int(node))] += kb
-    return Tenant(name, parse(memo["kept_cpus"]), memory)
+    return DomainUsage(name, parse(memo["kept_cpus"]), memory)
 
 
 def _held(planner: Planner, listed: str, vcpus: int) -> CpuSet:

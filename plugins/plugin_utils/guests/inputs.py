@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""From a host's facts and settings to the placer's terms, and its answer."""
+"""Works out the host's capacity and each guest's requirement from facts and settings, and calls the placer."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from ..planning.devices import find_device, node_of
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
-from .model import GENERAL, HOST, Account, Demand, Offer, Placement
+from .domain_usage import existing_placements, other_domains
+from .model import GENERAL, HOST, Account, HostCapacity, Placement, Requirement
 from .names import check_names
 from .placement import place
 from .sev import level_of
-from .tenants import footprints, tenants
 from .xen import dom0
 
 _UNKNOWN_KB = 1 << 40
@@ -42,15 +42,15 @@ def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
             planner.note(f"Guests are placed without knowing of every domain: {problem}")
         if host_memory_kb(planner) is None:
             planner.note("The nodes do not tell their memory, so that of the guests is unchecked.")
-        demands = [_demand(planner, spec, pools) for spec in specs]
-        return place(_offer(planner, pools, demands), demands, footprints(planner))
+        requirements = [_requirement(planner, spec, pools) for spec in specs]
+        return place(_capacity(planner, pools, requirements), requirements, existing_placements(planner))
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
 
 
 def held_memory(planner: Planner, sized: Collection[int]) -> Counter[Account]:
     """By page size and node. In the pools that we size, pages that may come from any node are spread over them all."""
-    held: Counter[Account] = sum((tenant.memory for tenant in tenants(planner)), Counter())
+    held: Counter[Account] = sum((other.memory for other in other_domains(planner)), Counter())
     nodes = _guest_nodes(planner)
     for size in sized:
         pages = held.pop((size, HOST), 0) // size
@@ -69,9 +69,9 @@ def _live_pools(planner: Planner) -> Counter[Account]:
     return Counter({(p["size_kb"], node["id"]): p["total"] * p["size_kb"] for node in nodes for p in node["hugepages"]})
 
 
-def _offer(planner: Planner, pools: list[Pool] | None, demands: list[Demand]) -> Offer:
+def _capacity(planner: Planner, pools: list[Pool] | None, requirements: list[Requirement]) -> HostCapacity:
     ours = {pool.size_kb for pool in [*(pools or []), *recorded_pools(planner)]}
-    ours |= {demand.page_kb for demand in demands if demand.page_kb and pools is None}
+    ours |= {requirement.page_kb for requirement in requirements if requirement.page_kb and pools is None}
     # Pools that are set aside, and so are accounts of their own: the planned ones, and those that are not ours.
     aside = Counter({account: kb for account, kb in _live_pools(planner).items() if account[0] not in ours})
     aside += Counter({(p.size_kb, node): n * p.size_kb for p in pools or [] for node, n in p.nodes.items()})
@@ -86,11 +86,11 @@ def _offer(planner: Planner, pools: list[Pool] | None, demands: list[Demand]) ->
         pool = GENERAL if size in sized else size
         if node != HOST or not planner.settings["force_hugepages"]:
             held.update(dict.fromkeys({(pool, node), (pool, HOST)}, kb))
-    return Offer(
+    return HostCapacity(
         planner.layout,
         reservation(planner).workload,
         room,
-        {tenant.name: tenant.cpus for tenant in tenants(planner) if tenant.cpus},
+        {other.name: other.cpus for other in other_domains(planner) if other.cpus},
         held,
         shared=planner.settings["guest_mode"] == "shared",
     )
@@ -111,7 +111,7 @@ def _general_room(planner: Planner) -> dict[Account, int]:
     return room if total is None else {**room, (GENERAL, HOST): host_allowance_kb(total)}
 
 
-def _demand(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> Demand:
+def _requirement(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> Requirement:
     try:
         if spec.get("exclusive_l3") and planner.settings["guest_mode"] == "shared":
             raise EpycError("exclusive_l3 needs epyc_guest_mode: pinned")
@@ -119,7 +119,7 @@ def _demand(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> Dema
         near = _node_near(planner, spec["near"]) if "near" in spec else None
     except EpycError as error:
         raise EpycError(f"{spec['name']}: {error}") from None
-    return Demand(
+    return Requirement(
         str(spec["name"]),
         spec["vcpus"],
         spec["memory"],

@@ -13,7 +13,7 @@ _FOLDER = "plugins/plugin_utils/settings/generated"
 _HEAD = '''\
 # SPDX-License-Identifier: GPL-3.0-or-later
 # {notice}
-# ruff: noqa: E501, I001
+# ruff: noqa: E501, I001, RUF100
 # fmt: off
 """{purpose}"""
 
@@ -120,4 +120,4 @@ def _without_keyword(setting: Setting) -> str:
 
 
 def _with_keyword(setting: Setting) -> str:
-    return _without_keyword(setting) + (" | Keyword" if setting.tunes_host else "")
+    return f"{_given(setting)} | Keyword | None" if setting.tunes_host else _without_keyword(setting)

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.catalog import CATALOG
-from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import Setting
+from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import HOST_ROLES, Setting
 
 AUTHOR = "The ccx.epyc maintainers"
 _ROLES = Path(__file__).parents[1] / "roles"
 
 
 def argument_specs(role: str) -> dict[str, Any]:
-    options = {setting.variable: option(setting) for setting in CATALOG.values() if role in setting.roles}
+    readers = {role, *HOST_ROLES} if role == "plan" else {role}
+    options = {setting.variable: option(setting) for setting in CATALOG.values() if readers & set(setting.roles)}
     purpose = _purpose(role)
     entry = {"short_description": purpose, "description": [f"{purpose}."], "author": [AUTHOR], "options": options}
     return {"argument_specs": {"main": entry}}

@@ -55,8 +55,8 @@ def test_the_modules_offer_every_role(module, name):
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the settings whose values are asked for."""
-    names, value_of = set(), Settings.__getitem__
-    monkeypatch.setattr(Settings, "__getitem__", lambda self, name: names.add(name) or value_of(self, name))
+    names, value_of = set(), Settings._value
+    monkeypatch.setattr(Settings, "_value", lambda self, name: names.add(name) or value_of(self, name))
     return names
 
 

@@ -37,6 +37,11 @@ LIVE_ROLES = tuple(role.name for role in _ROLES if role.is_live)
 POOL_ROLES = tuple(role.name for role in _ROLES if role.sets_pools)
 
 
+def with_every_role(home: str) -> tuple[str, ...]:
+    """For a setting that changes which CPUs there are to plan with, such as `nosmt` among the arguments."""
+    return tuple(dict.fromkeys((home, *HOST_ROLES)))
+
+
 class Keyword(Enum):
     UNMANAGED = "unmanaged"
     ABSENT = "absent"

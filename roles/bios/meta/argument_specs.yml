@@ -8,6 +8,12 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
+      epyc_sysroot:
+        type: str
+        description:
+          - Read and write under this directory, and run no command.
+          - Takes a path.
+          - The default is C(/).
       epyc_bios_nps:
         type: str
         description:

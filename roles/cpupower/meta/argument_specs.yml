@@ -44,11 +44,27 @@ argument_specs:
           - Read and write under this directory, and run no command.
           - Takes a path.
           - The default is C(/).
+      epyc_mitigations:
+        type: str
+        description:
+          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
+            profile sets it.
+          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
       epyc_amd_pstate:
         type: str
         description:
           - The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.
           - Takes C(active), C(guided), C(passive), C(disable), C(unmanaged) or C(absent).
+      epyc_kernel_args:
+        type: raw
+        description:
+          - Further arguments, in order. A string or a block of lines also serves.
+          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+      epyc_kernel_args_absent:
+        type: raw
+        description:
+          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
+          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
       epyc_governor:
         type: str
         description:
@@ -89,4 +105,11 @@ argument_specs:
         description:
           - Other tuning services to stop and mask, where they are installed.
           - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
+            C(unmanaged) or C(absent).
+      epyc_xen:
+        type: raw
+        description:
+          - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
+            every value; C(none) is C(absent).
+          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
             C(unmanaged) or C(absent).

@@ -50,6 +50,22 @@ argument_specs:
           - Read and write under this directory, and run no command.
           - Takes a path.
           - The default is C(/).
+      epyc_mitigations:
+        type: str
+        description:
+          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
+            profile sets it.
+          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
+      epyc_kernel_args:
+        type: raw
+        description:
+          - Further arguments, in order. A string or a block of lines also serves.
+          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+      epyc_kernel_args_absent:
+        type: raw
+        description:
+          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
+          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
       epyc_thp:
         type: str
         description:
@@ -101,6 +117,12 @@ argument_specs:
           - 'The scheduler''s least slice: C(min_granularity_ns), or C(base_slice_ns) from Linux
             6.6.'
           - Takes integer, 100000 to 1000000000, C(unmanaged) or C(absent).
+      epyc_reserved:
+        type: raw
+        description:
+          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
+            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
       epyc_tuned:
         type: str
         description:
@@ -128,3 +150,10 @@ argument_specs:
             CPUs they share.
           - Takes C(pinned), C(shared).
           - The default is C(pinned).
+      epyc_xen:
+        type: raw
+        description:
+          - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
+            every value; C(none) is C(absent).
+          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
+            C(unmanaged) or C(absent).

@@ -33,6 +33,12 @@ argument_specs:
         description:
           - Reboot a host that needs it.
           - Takes boolean.
+      epyc_force_hugepages:
+        type: raw
+        default: false
+        description:
+          - Accept huge page pools that would starve or shrink under the host's guests.
+          - Takes boolean.
       epyc_own_variables:
         type: list
         elements: str
@@ -52,6 +58,209 @@ argument_specs:
           - Where plans and reports go on the controller, relative to the working directory.
           - Takes a path.
           - The default is C(epyc-report).
+      epyc_mitigations:
+        type: str
+        description:
+          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
+            profile sets it.
+          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
+      epyc_max_cstate:
+        type: raw
+        description:
+          - C(processor.max_cstate). EPYC has only C1 and C2, so 1 removes C2 and 2 changes
+            nothing.
+          - Takes integer, 0 to 9, C(unmanaged) or C(absent).
+      epyc_isolation:
+        type: raw
+        description:
+          - 'Isolation arguments for the workload CPUs. C(domain) ends load balancing there:
+            use it only where every thread is pinned.'
+          - Takes C(none), C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), or list of
+            C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), C(unmanaged) or C(absent).
+      epyc_amd_pstate:
+        type: str
+        description:
+          - The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.
+          - Takes C(active), C(guided), C(passive), C(disable), C(unmanaged) or C(absent).
+      epyc_kernel_args:
+        type: raw
+        description:
+          - Further arguments, in order. A string or a block of lines also serves.
+          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+      epyc_kernel_args_absent:
+        type: raw
+        description:
+          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
+          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+      epyc_boot_loader:
+        type: str
+        description:
+          - The boot loader to edit, in place of the one detected. With C(none), the arguments
+            are only reported.
+          - Takes C(auto), C(grub), C(grub-bls), C(grub2), C(proxmox), C(rpm-ostree), C(sdbootutil),
+            C(systemd-boot), C(none).
+      epyc_thp:
+        type: str
+        description:
+          - Transparent huge pages.
+          - Takes C(always), C(madvise), C(never), C(unmanaged) or C(absent).
+      epyc_thp_defrag:
+        type: str
+        description:
+          - Whether a page fault waits for compaction to get a huge page.
+          - Takes C(always), C(defer), C(defer+madvise), C(madvise), C(never), C(unmanaged)
+            or C(absent).
+      epyc_khugepaged:
+        type: raw
+        description:
+          - The knobs of khugepaged, by their names in the kernel.
+          - Takes C({defrag, alloc_sleep_millisecs, scan_sleep_millisecs, pages_to_scan, max_ptes_none}),
+            C(unmanaged) or C(absent).
+      epyc_numa_balancing:
+        type: raw
+        description:
+          - Automatic NUMA balancing.
+          - Takes boolean, C(unmanaged) or C(absent).
+      epyc_hugepages:
+        type: raw
+        description:
+          - 'Huge page pools. Each has a C(size) and one of C(total) (C(200G) or C(80%)), C(count),
+            or C(nodes) (node id to count); C(default: true) makes it the default size. C(guests)
+            sizes the pools for C(epyc_guests).'
+          - Takes C(guests), C(none), or list of C({size, total, count, nodes, default}), C(unmanaged)
+            or C(absent).
+      epyc_ksm:
+        type: raw
+        description:
+          - Kernel samepage merging. False stops it and keeps what is merged.
+          - Takes boolean, C(unmanaged) or C(absent).
+      epyc_zone_reclaim:
+        type: raw
+        description:
+          - C(vm.zone_reclaim_mode). Anything but 0 buys locality with page cache and stalls.
+          - Takes integer, 0 to 7, C(unmanaged) or C(absent).
+      epyc_sched_migration_cost_ns:
+        type: raw
+        description:
+          - How long a task counts as cache-hot.
+          - Takes integer, 0 to 4294967295, C(unmanaged) or C(absent).
+      epyc_sched_min_slice_ns:
+        type: raw
+        description:
+          - 'The scheduler''s least slice: C(min_granularity_ns), or C(base_slice_ns) from Linux
+            6.6.'
+          - Takes integer, 100000 to 1000000000, C(unmanaged) or C(absent).
+      epyc_governor:
+        type: str
+        description:
+          - The cpufreq governor, such as C(performance).
+          - Takes a name as the kernel has it, C(unmanaged) or C(absent).
+      epyc_epp:
+        type: str
+        description:
+          - The energy performance preference, under amd-pstate's active mode. Any but C(performance)
+            needs the governor C(powersave).
+          - Takes a name as the kernel has it, C(unmanaged) or C(absent).
+      epyc_boost:
+        type: raw
+        description:
+          - Core performance boost.
+          - Takes boolean, C(unmanaged) or C(absent).
+      epyc_idle_states_disabled:
+        type: list
+        elements: str
+        description:
+          - Idle states to disable on every CPU, such as C([C2]).
+          - Takes list of a name as the kernel has it, C(unmanaged) or C(absent).
+      epyc_install_packages:
+        type: raw
+        default: true
+        description:
+          - Install cpupower and irqbalance where a role calls for them.
+          - Takes boolean.
+      epyc_irq_mode:
+        type: str
+        description:
+          - 'Who places interrupts: irqbalance, grouped by L3; pins spread over each device''s
+            node; or pins on the nearest reserved CPUs.'
+          - Takes C(irqbalance), C(local), C(reserved), C(unmanaged) or C(absent).
+      epyc_irq_rules:
+        type: raw
+        description:
+          - 'Exceptions for devices picked by C(name), C(driver) or C(address): their own C(mode)
+            or C(cpus), and C(xps) and C(rps). The first rule that matches decides each.'
+          - Takes list of C({name, driver, address, mode, cpus, xps, rps}), C(unmanaged) or
+            C(absent).
+      epyc_reserved:
+        type: raw
+        description:
+          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
+            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
+      epyc_confine:
+        type: str
+        description:
+          - 'What is held to the reserved cores: nothing, named services, or the system and
+            user slices. Without a profile, reserving cores confines C(services).'
+          - Takes C(none), C(services), C(slices), C(unmanaged) or C(absent).
+      epyc_confine_services:
+        type: list
+        elements: str
+        description:
+          - 'The services that C(epyc_confine: services) holds to the reserved cores, where
+            they are installed.'
+          - Takes list of a service's name.
+          - The default is C(NetworkManager.service, auditd.service, chrony.service, chronyd.service,
+            dbus.service, firewalld.service, irqbalance.service, node_exporter.service, polkit.service,
+            prometheus-node-exporter.service, rasdaemon.service, rsyslog.service, smartd.service,
+            sssd.service, systemd-journald.service, systemd-logind.service, systemd-networkd.service,
+            systemd-resolved.service, systemd-timesyncd.service).
+      epyc_tuned:
+        type: str
+        description:
+          - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
+            stops and masks it.
+          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+      epyc_disable_neighbours:
+        type: list
+        elements: str
+        description:
+          - Other tuning services to stop and mask, where they are installed.
+          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
+            C(unmanaged) or C(absent).
+      epyc_guests:
+        type: raw
+        description:
+          - The guests to place and tune. Each needs C(name), C(vcpus) and C(memory); C(count)
+            makes C(name-1), C(name-2)...
+          - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
+            iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
+      epyc_guest_mode:
+        type: str
+        description:
+          - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
+            CPUs they share.
+          - Takes C(pinned), C(shared).
+          - The default is C(pinned).
+      epyc_guest_base_xml:
+        type: str
+        description:
+          - The XML from which a guest that has no domain yet is defined. C(@NAME@) stands for
+            its name.
+          - Takes a libvirt domain's XML.
+      epyc_sev:
+        type: str
+        description:
+          - The host's arguments for encrypted guests. Unset, it follows from the guests' own
+            C(sev).
+          - Takes C(none), C(sev), C(sev-es), C(sev-snp), C(unmanaged) or C(absent).
+      epyc_xen:
+        type: raw
+        description:
+          - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
+            every value; C(none) is C(absent).
+          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
+            C(unmanaged) or C(absent).
       epyc_workloads:
         type: list
         elements: str

@@ -9,6 +9,12 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
+      epyc_sysroot:
+        type: str
+        description:
+          - Read and write under this directory, and run no command.
+          - Takes a path.
+          - The default is C(/).
       epyc_reboot_batch:
         type: str
         description:
@@ -58,6 +64,12 @@ argument_specs:
           - Seconds after the kernel's start at which an unconfirmed trial boot returns to the
             old line.
           - Takes integer, 30 to 86400.
+      epyc_bios_attributes:
+        type: raw
+        description:
+          - Further attributes, by the vendor's own names. They override those that the settings
+            above come to.
+          - Takes mapping to a value.
       epyc_bmc_address:
         type: str
         description:

@@ -36,8 +36,8 @@ def _no_secrets(attributes: dict[str, object]) -> dict[str, object]:
     return attributes
 
 
-def _bios(name: str, kind: kinds.Kind, description: str, default: object = None) -> Setting:
-    return Setting(name, kind, ("bios",), description, default, tunes_host=False, lazy=True)
+def _bios(name: str, kind: kinds.Kind, description: str, default: object = None, also: tuple[str, ...] = ()) -> Setting:
+    return Setting(name, kind, ("bios", *also), description, default, tunes_host=False, lazy=True)
 
 
 def _bmc(name: str, kind: kinds.Kind, description: str, default: object = None, secret: bool = False) -> Setting:
@@ -66,6 +66,7 @@ SETTINGS = (
             _no_secrets,
         ),
         "Further attributes, by the vendor's own names. They override those that the settings above come to.",
+        also=("reboot",),
     ),
     _bios("bios_advice", _SWITCH, "Follow `epyc_advised_nps` where `epyc_bios_nps` is unset.", False),
     _bios("bios_unlock", _SWITCH, "Switch a vendor's workload profile to custom where it locks a wanted value.", False),

@@ -36,7 +36,7 @@ SETTINGS = (
     Setting(
         "force_hugepages",
         kinds.boolean(),
-        ("memory", "kernel_cmdline"),
+        ("memory", "kernel_cmdline", "guests"),
         "Accept huge page pools that would starve or shrink under the host's guests.",
         default=False,
         tunes_host=False,
@@ -51,7 +51,7 @@ SETTINGS = (
     Setting(
         "sysroot",
         _PATH,
-        _EVERY,
+        (*_EVERY, "bios", "reboot"),
         "Read and write under this directory, and run no command.",
         default="/",
         tunes_host=False,

@@ -10,7 +10,7 @@ from ....module_utils import sizes
 from ....module_utils.errors import EpycError
 from ....module_utils.virt import document
 from .. import kinds, names
-from ..setting import Keyword, Setting
+from ..setting import Keyword, Setting, with_every_role
 
 if TYPE_CHECKING:
     from ..generated.values import GuestSpec
@@ -143,7 +143,7 @@ SETTINGS = (
     Setting(
         "xen",
         kinds.word_or(_XEN, _DOM0),
-        ("kernel_cmdline", "guests"),
+        with_every_role("kernel_cmdline"),
         "Size dom0 on Xen's command line, and pin it to the reserved cores. `auto` derives every value; `none` is "
         "`absent`.",
     ),

@@ -7,9 +7,10 @@ import re
 
 from ....module_utils.boot.detect import LOADERS, NONE
 from .. import kinds
-from ..setting import Setting
+from ..setting import Setting, with_every_role
 
 _ROLE = ("kernel_cmdline",)
+_EVERY = with_every_role("kernel_cmdline")
 _ENTRIES = kinds.list_of(kinds.text(r"[^\x00-\x08\x0a-\x1f\x7f]+", "kernel arguments on one line"), 256)
 
 
@@ -26,7 +27,7 @@ SETTINGS = (
     Setting(
         "mitigations",
         kinds.choice("auto", "auto,nosmt", "off"),
-        _ROLE,
+        _EVERY,
         "CPU vulnerability mitigations. `off` is for hosts that run only trusted code; no profile sets it.",
     ),
     Setting(
@@ -51,11 +52,13 @@ SETTINGS = (
         ("kernel_cmdline", "cpupower"),
         "The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.",
     ),
-    Setting("kernel_args", _ARGUMENTS, _ROLE, "Further arguments, in order. A string or a block of lines also serves."),
+    Setting(
+        "kernel_args", _ARGUMENTS, _EVERY, "Further arguments, in order. A string or a block of lines also serves."
+    ),
     Setting(
         "kernel_args_absent",
         _ARGUMENTS,
-        _ROLE,
+        _EVERY,
         "Arguments to take away: `name` removes every value, `name=value` that one.",
     ),
     Setting(

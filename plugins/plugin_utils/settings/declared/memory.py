@@ -79,7 +79,7 @@ SETTINGS = (
             kinds.choice("guests", "none"),
             kinds.checked(kinds.list_of(kinds.checked(_POOL, _one_amount), 8), _distinct),
         ),
-        _BOTH,
+        (*_BOTH, "guests", "workloads"),
         "Huge page pools. Each has a `size` and one of `total` (`200G` or `80%`), `count`, or `nodes` "
         "(node id to count); `default: true` makes it the default size. "
         "`guests` sizes the pools for `epyc_guests`.",

@@ -69,7 +69,7 @@ SETTINGS = (
             f"{_WORDS.text}, or {_RULE.text}",
             typed_keys=_RULE.typed_keys,
         ),
-        ("reserved_cores", "irq_affinity", "kernel_cmdline", "guests", "workloads"),
+        ("reserved_cores", "irq_affinity", "kernel_cmdline", "memory", "guests", "workloads"),
         "The cores that the host keeps for itself: `auto`, `{per: socket, ccxs: 1}`, `{per: node, cores: 1}` "
         'or `{cpus: "0-3,128-131"}`.',
     ),

@@ -101,7 +101,7 @@ SETTINGS = (
     Setting(
         "services",
         kinds.checked(kinds.list_of(kinds.checked(_SERVICE, _service), 256), _few_instances),
-        _ROLES,
+        (*_ROLES, "reserved_cores"),
         "systemd services to bind to `nodes`, `ccxs` or the node of a `device`. With `per`, each service or each of "
         "a template's `instances` gets the next node or CCX in turn. `memory` is the NUMA policy, and `restart: true` "
         "restarts a service that runs elsewhere.",

@@ -21,6 +21,8 @@ from {PLUGINS}.plugin_utils.planning.planner import Planner, Subject
 def items(item: KnobItem) -> None:
     print(item["value"])
     print(item["valeu"])  # slip
+    print(item.get("value"))
+    print(item.get("valeu"))  # slip
     KnobItem(kind="knob", name="", value="", alternatives=[], missing="")
     KnobItem(kind="knbo", name="", value="", alternatives=[], missing="")  # slip
 

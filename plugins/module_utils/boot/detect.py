@@ -18,10 +18,16 @@ from .ostree import RpmOstree
 from .sdbootutil import Sdbootutil
 
 # In the order in which they are asked: a tool that manages a loader comes before that loader.
-LOADERS: dict[str, type[Loader]] = {
-    loader.name: loader
-    for loader in (RpmOstree, Sdbootutil, proxmox.Proxmox, BlsGrub, grub2.Grub2, DebianGrub, systemd_boot.SystemdBoot)
-}
+_CLASSES: list[type[Loader]] = [
+    RpmOstree,
+    Sdbootutil,
+    proxmox.Proxmox,
+    BlsGrub,
+    grub2.Grub2,
+    DebianGrub,
+    systemd_boot.SystemdBoot,
+]
+LOADERS = {loader.name: loader for loader in _CLASSES}
 # For a host whose line is set elsewhere.
 NONE = "none"
 _CONTAINER_MARKS = ("/run/.containerenv", "/.dockerenv", "/run/systemd/container")

@@ -12,7 +12,7 @@ NAMED = [cls for cls in subclasses_on_hosts(Loader) if "name" in vars(cls)]
 
 def test_every_loader_with_a_name_is_listed_under_it():
     listed = {cls: name for name, cls in LOADERS.items()}
-    assert {cls: cls.name for cls in NAMED} == listed, "list each class, once, in LOADERS of boot/detect.py"
+    assert {cls: cls.name for cls in NAMED} == listed, "list each class, once, in boot/detect.py"
 
 
 @pytest.mark.parametrize("loader", NAMED)

@@ -16,7 +16,9 @@ _ROLES = Path(__file__).parents[1] / "roles"
 
 def argument_specs(role: str) -> dict[str, Any]:
     readers = {role, *HOST_ROLES} if role == "plan" else {role}
-    options = {setting.variable: option(setting) for setting in CATALOG.values() if readers & set(setting.roles)}
+    read = [setting for setting in CATALOG.values() if readers & set(setting.roles)]
+    own_first = sorted(read, key=lambda setting: setting.roles[0] != role)
+    options = {setting.variable: option(setting) for setting in own_first}
     purpose = _purpose(role)
     entry = {"short_description": purpose, "description": [f"{purpose}."], "author": [AUTHOR], "options": options}
     return {"argument_specs": {"main": entry}}
@@ -29,8 +31,9 @@ def galaxy_info(role: str) -> dict[str, Any]:
 
 def option(setting: Setting) -> dict[str, Any]:
     """Ansible enforces a spec before the role runs, so it says only what refuses no value that the setting takes."""
-    keywords = ", `unmanaged` or `absent`" if setting.tunes_host else ""
-    texts = [setting.description, f"Takes {setting.kind.text}{keywords}."]
+    texts = [setting.description, f"Value: {setting.kind.text}."]
+    if setting.tunes_host:
+        texts.append("With `unmanaged` it is left as it is, and with `absent` it is undone.")
     spec: dict[str, Any] = _type(setting.kind.schema)
     if setting.default is not None and spec["type"] == "raw":
         spec["default"] = setting.default

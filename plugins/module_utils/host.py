@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The only door to a host's files and commands.
+"""A host's files and commands, for all reading and tuning.
 
 Paths are always written as the host sees them. `Sysroot` maps them under a directory.
 """

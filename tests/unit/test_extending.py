@@ -74,6 +74,7 @@ def test_the_setting_and_then_the_resource_work_as_written(copy):
     has_sample = "tests/unit/change/test_formats.py::test_every_kind_has_a_sample_in_the_current_format"
     copy.follow(SETTING)
     copy.test(EXAMPLE_TEST)
+    (copy.root / "tests/unit/change/formats/record-2-read-ahead.json").unlink()
     copy.follow(RESOURCE)
     with pytest.raises(AssertionError, match="add a record of format"):
         copy.run("pytest", "-q", has_sample)

@@ -79,5 +79,5 @@ def test_import_linter_finds_a_circle_of_packages(tmp_path):
         text=True,
     )
     assert done.returncode == 1, done.stdout + done.stderr
-    assert "1 broken" in done.stdout
+    assert "2 broken" in done.stdout
     assert f"{PLUGINS}.plugin_utils.planning.circle -> {PLUGINS}.plugin_utils.guests.placement" in done.stdout

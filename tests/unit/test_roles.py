@@ -12,6 +12,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staged import staged
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staging import stage
 from ansible_collections.ccx.epyc.plugins.plugin_utils.reboot.hooks import find_hooks
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import plan_role
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.catalog import CATALOG
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.profiles import shipped_names
 from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.resolve import Settings
@@ -19,7 +20,7 @@ from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.setting import H
 from tests.support.bmc import dell
 from tests.support.guests import guest
 from tests.support.rebooting import GrubHost
-from tests.support.site import CHECKOUT, Site, settings
+from tests.support.site import CHECKOUT, Site, planner, settings
 from tools.role_meta import option
 
 
@@ -60,6 +61,7 @@ def reads(monkeypatch):
     return names
 
 
+OTHER_SUBJECTS = {"neighbours", "dom0"}
 VARIED = [
     *({"profile": profile} for profile in shipped_names()),
     {"profile": "virtualization", "guests": [guest(vcpus=2), guest("vault", 2, sev="sev")], "sev": "sev"},
@@ -81,7 +83,22 @@ def test_a_spec_lists_what_its_role_reads(simulated, reads, role):
     assert sorted(reads - listed(role)) == []
 
 
-def test_so_do_those_of_reboot_and_bios(simulated, reads):
+def test_every_setting_that_tunes_a_host_is_read_by_some_role(simulated, reads):
+    host = Site(simulated(services=["cron", "irqbalance", "tuned"]))
+    for values in VARIED:
+        with suppress(EpycError):
+            host.check_host(**values)
+    assert [name for name, setting in CATALOG.items() if setting.tunes_host and name not in reads] == []
+
+
+@pytest.mark.parametrize("role", HOST_ROLES)
+def test_subjects_are_named_for_their_settings(simulated, role):
+    """Hosts store these names, so a misspelt one would stay for good."""
+    names = {name.partition(":")[0] for name in plan_role(planner(Site(simulated()).facts()), role)}
+    assert sorted(names - set(CATALOG) - OTHER_SUBJECTS) == []
+
+
+def test_the_specs_of_reboot_and_bios_list_what_they_read(simulated, reads):
     host = GrubHost(simulated(ccxs=1))
     host.site(kernel_args=["loglevel=6"])
     with closing(dell()) as bmc:

@@ -5,16 +5,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ..errors import EpycError
 from ..host import Host
 from . import cpu_lists
 from .line import Edit
-from .stored import Notes
-
-if TYPE_CHECKING:
-    from .menus import BootMenu
+from .stored import Menu, Notes
 
 
 class Signs(NamedTuple):
@@ -64,6 +61,47 @@ class Update:
     # For a loader that is changed by commands rather than through files.
     commands: list[list[str]] = field(default_factory=list)
     undo_commands: list[list[str]] = field(default_factory=list)
+
+
+class BootMenu:
+    """How a loader takes entries of ours, and boots one of them once."""
+
+    def __init__(self, host: Host, stored: Menu) -> None:
+        self.host, self.stored, self.place = host, stored, stored["place"]
+
+    @staticmethod
+    def place_for(model: Entry) -> str:
+        """Where our entries go, given the default one."""
+        raise NotImplementedError
+
+    def render(self, name: str, model: Entry, args: Sequence[str]) -> str:
+        """An entry that boots the model's kernel with other arguments."""
+        raise NotImplementedError
+
+    def file(self, name: str) -> str:
+        """Where an entry of ours is written."""
+        raise NotImplementedError
+
+    def read(self, name: str) -> str | None:
+        raise NotImplementedError
+
+    def with_entry(self, name: str, text: str | None) -> str | None:
+        """What its file is to hold with this text for the entry, or without the entry. None is no file."""
+        raise NotImplementedError
+
+    def obstacle(self) -> str | None:
+        """Why an entry cannot be booted just once."""
+        raise NotImplementedError
+
+    def command_to_arm(self) -> list[str]:
+        """Has the next boot, and only that, take the trial's entry."""
+        raise NotImplementedError
+
+    def require_armed(self) -> None:
+        """For a tool that can report success without having done that."""
+
+    def command_to_disarm(self) -> list[str] | None:
+        raise NotImplementedError
 
 
 class Loader:

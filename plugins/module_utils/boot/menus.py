@@ -9,54 +9,13 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ..errors import EpycError
-from ..host import Host
 from . import grubenv
-from .loader import Entry
-from .stored import Menu
+from .loader import BootMenu, Entry
 
 # Loaders that sort by name take the highest for the default, and no machine id is lower than `a-`.
 GOOD = "a-epyc-good"
 TRIAL = "a-epyc-trial"
 _TITLES = {GOOD: "Last good command line (ccx.epyc)", TRIAL: "Trial boot (ccx.epyc)"}
-
-
-class BootMenu:
-    def __init__(self, host: Host, stored: Menu) -> None:
-        self.host, self.stored, self.place = host, stored, stored["place"]
-
-    @staticmethod
-    def place_for(model: Entry) -> str:
-        """Where our entries go, given the default one."""
-        raise NotImplementedError
-
-    def render(self, name: str, model: Entry, args: Sequence[str]) -> str:
-        """An entry that boots the model's kernel with other arguments."""
-        raise NotImplementedError
-
-    def file(self, name: str) -> str:
-        """Where an entry of ours is written."""
-        raise NotImplementedError
-
-    def read(self, name: str) -> str | None:
-        raise NotImplementedError
-
-    def with_entry(self, name: str, text: str | None) -> str | None:
-        """What its file is to hold with this text for the entry, or without the entry. None is no file."""
-        raise NotImplementedError
-
-    def obstacle(self) -> str | None:
-        """Why an entry cannot be booted just once."""
-        raise NotImplementedError
-
-    def command_to_arm(self) -> list[str]:
-        """Has the next boot, and only that, take the trial's entry."""
-        raise NotImplementedError
-
-    def require_armed(self) -> None:
-        """For a tool that can report success without having done that."""
-
-    def command_to_disarm(self) -> list[str] | None:
-        raise NotImplementedError
 
 
 class GrubMenu(BootMenu):

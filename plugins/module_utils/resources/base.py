@@ -65,6 +65,7 @@ class Resource(Generic[ItemT, LedgerT]):
 class ValueResource(Resource[ItemT, LedgerT], Generic[ItemT, LedgerT, ValueT]):
     """A resource made of named parts, such as files, whose values are read and written one by one."""
 
+    at_boot = True
     cause: ClassVar[str] = "another tool or an operator changed it"
 
     def __init__(self, run: Run, name: str, items: list[ItemT], ledger: LedgerT) -> None:

@@ -20,7 +20,6 @@ class Dom0Item(Item):
 
 class Dom0(ValueResource[Dom0Item, Ledger, str]):
     kind = "dom0"
-    at_boot = True
     cause = "xl vcpu-pin or a cpupool moved it"
     _known: dict[str, str] | None = None
 

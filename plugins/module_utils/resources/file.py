@@ -37,6 +37,8 @@ class Content(TypedDict, total=False):
 class OwnFiles(ValueResource[ItemT, LedgerT, Optional[Content]]):
     """Parts that are paths. The value None means that nothing is there."""
 
+    at_boot = False
+
     def read(self, part: str) -> Content | None:
         if self.host.is_dangling(part):
             return {"link": self.host.readlink(part) or ""}

@@ -28,7 +28,6 @@ _MIN_HEADROOM_KB = 128 << 10
 
 class HugePages(ValueResource[PoolItem, PoolLedger, int]):
     kind = "hugepages"
-    at_boot = True
     cause = "another tool or an operator resized the pool"
 
     def wanted(self) -> dict[str, int]:
@@ -111,7 +110,7 @@ class HugePages(ValueResource[PoolItem, PoolLedger, int]):
         counts, originals = page_counts(self.host, self.name), self.originals
         line = our_page_count(self.host, self.run.record, int(self.name))
         booted = effects.pages_from_line(self.host, int(self.name), line.text) if line else {}
-        # Once cleared, a count that looks like the line's is someone else's.
+        # Once we have freed the boot-time pages, a count that matches the argument was set by someone else.
         is_cleared = self.ledger.get("cleared_in") == self.host.boot_id()
         ours = self.ledger.get("left", []) if is_cleared else list(map(str, booted))
         is_sure = "asked" in self.ledger or (line is not None and line.is_new)

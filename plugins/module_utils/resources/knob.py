@@ -39,8 +39,6 @@ def require_writable(host: Host, path: str) -> None:
 class Attributes(ValueResource[ItemT, LedgerT, str]):
     """Parts that are paths of kernel attributes."""
 
-    at_boot = True
-
     def read(self, part: str) -> str:
         value = read_attribute(self.host, part)
         if value is None:

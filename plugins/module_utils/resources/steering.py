@@ -29,7 +29,6 @@ class SteeringItem(PolicyFields):
 
 class Steering(ValueResource[SteeringItem, Ledger, str]):
     kind = "steering"
-    at_boot = True
     cause = "the driver reset it, or another tool changed it"
 
     def wanted(self) -> dict[str, str]:

@@ -35,6 +35,7 @@ class UnitItem(Item):
 class Unit(ValueResource[UnitItem, Ledger, Value]):
     kind = "unit"
     stage = Stage.UNITS
+    at_boot = False
     affects_others = True
     cause = "the unit was enabled, disabled, started or stopped by someone else"
 

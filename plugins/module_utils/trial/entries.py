@@ -9,7 +9,7 @@ import re
 from functools import cached_property
 
 from ..boot import detect, line, menus, pending, proxmox
-from ..boot.loader import Loader
+from ..boot.loader import BootMenu, Loader
 from ..boot.stored import CmdlineItem, Fallback, Menu, NextBoot, Trials
 from ..boot.trial_states import same
 from ..errors import NotApplicable
@@ -105,10 +105,10 @@ class Entries:
             return None
         return Menu(loader=self.loader.name, place=self.loader.menu.place_for(entries[0]), created=False)
 
-    def _open(self, stored: Menu) -> menus.BootMenu:
-        return (detect.LOADERS[stored["loader"]].menu or menus.BootMenu)(self.host, stored)
+    def _open(self, stored: Menu) -> BootMenu:
+        return (detect.LOADERS[stored["loader"]].menu or BootMenu)(self.host, stored)
 
-    def _current_menu(self) -> menus.BootMenu | None:
+    def _current_menu(self) -> BootMenu | None:
         """The menu of the loader in use. The ledger names it, so that a later run finds our entries there."""
         found, known = self._locate(), self.trials["menu"]
         if known and (not found or (known["loader"], known["place"]) != (found["loader"], found["place"])):
@@ -117,7 +117,7 @@ class Entries:
         self.trials["menu"] = stored = known or found
         return self._open(stored) if stored else None
 
-    def _write(self, menu: menus.BootMenu, name: str, text: str | None) -> None:
+    def _write(self, menu: BootMenu, name: str, text: str | None) -> None:
         path = menu.file(name)
         if text:
             self.host.require_regular(path)

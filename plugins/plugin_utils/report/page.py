@@ -37,7 +37,7 @@ class Sheet(NamedTuple):
     picture: Picture
     decisions: list[Decision]
     # The variant that holds the rest of its decisions.
-    otherwise_as: Variant | None
+    base_variant: Variant | None
 
 
 def write_page(report_dir: Path, fleet: Fleet) -> Path:

@@ -47,7 +47,7 @@ class Shape:
         if not pairs and self.counts("node") != usual.counts("node"):
             pairs.append((self.counts("node")[0], usual.counts("node")[0]))
         if not pairs:
-            return f"other {'memory per node' if self.key == usual.key else 'CPU numbers'} than"
+            return f"{'memory per node' if self.key == usual.key else 'CPU numbering'} differs from that"
         return ", against ".join(" and ".join(side) for side in zip(*pairs, strict=True))
 
     def _traits(self) -> list[str]:

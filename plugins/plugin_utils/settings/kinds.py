@@ -195,7 +195,8 @@ def list_of(kind: Kind, limit: int = 1024, split: str | None = None) -> Kind:
 
     listed = {"type": "array", "items": kind.schema, "maxItems": limit}
     schema = {"anyOf": [listed, kind.schema]}
-    return Kind(parse, schema, f"list of {kind.text}", split, f"list[{kind.value_type}]", kind.typed_keys)
+    shown = f"list, each {kind.text}" if kind.text.startswith("a ") else f"list of {kind.text}"
+    return Kind(parse, schema, shown, split, f"list[{kind.value_type}]", kind.typed_keys)
 
 
 def mapping(keys: Kind, values: Kind, limit: int = 1024) -> Kind:

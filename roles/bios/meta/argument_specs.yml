@@ -8,112 +8,112 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
-      epyc_sysroot:
-        type: str
-        description:
-          - Read and write under this directory, and run no command.
-          - Takes a path.
-          - The default is C(/).
       epyc_bios_nps:
         type: str
         description:
           - NUMA nodes per socket.
-          - Takes C(0), C(1), C(2), C(4), C(auto).
+          - 'Value: C(0), C(1), C(2), C(4), C(auto).'
       epyc_bios_l3_as_numa:
         type: raw
         description:
           - Show each L3 as a NUMA node.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bios_smt:
         type: raw
         description:
           - Two threads per core.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bios_determinism:
         type: str
         description:
           - What is kept equal among CPUs of one model.
-          - Takes C(power), C(performance).
+          - 'Value: C(power), C(performance).'
       epyc_bios_c_states:
         type: raw
         description:
           - The cores' deep idle state.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bios_fabric_c_states:
         type: raw
         description:
           - The data fabric's idle states.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bios_iommu:
         type: raw
         description:
           - The IOMMU.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bios_sev:
         type: str
         description:
           - The highest kind of encrypted guest that the firmware supports.
-          - Takes C(off), C(sev), C(sev-es), C(sev-snp).
+          - 'Value: C(off), C(sev), C(sev-es), C(sev-snp).'
       epyc_bios_attributes:
         type: raw
         description:
           - Further attributes, by the vendor's own names. They override those that the settings
             above come to.
-          - Takes mapping to a value.
+          - 'Value: mapping to a value.'
       epyc_bios_advice:
         type: raw
         default: false
         description:
           - Follow C(epyc_advised_nps) where C(epyc_bios_nps) is unset.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bios_unlock:
         type: raw
         default: false
         description:
           - Switch a vendor's workload profile to custom where it locks a wanted value.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_advised_nps:
         type: str
         description:
           - The NPS that suits a profile. C(guests) is 4 if every declared guest then lies within
             a node, and else 1.
-          - Takes C(1), C(2), C(4), C(guests).
+          - 'Value: C(1), C(2), C(4), C(guests).'
       epyc_bmc_address:
         type: str
         description:
           - The host's BMC.
-          - Takes a host name or address, with or without a port.
+          - 'Value: a host name or address, with or without a port.'
         no_log: true
       epyc_bmc_username:
         type: str
         description:
           - The account on the BMC.
-          - Takes a name without a colon.
+          - 'Value: a name without a colon.'
       epyc_bmc_password:
         type: str
         description:
           - Its password.
-          - Takes text.
+          - 'Value: text.'
         no_log: true
       epyc_bmc_validate_certs:
         type: raw
         default: true
         description:
           - Check the BMC's certificate.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bmc_ca_path:
         type: str
         description:
           - A PEM file on the controller with the certificates to trust.
-          - Takes a path.
+          - 'Value: a path.'
       epyc_bmc_timeout:
         type: raw
         default: 60
         description:
           - Seconds to wait for each answer.
-          - Takes integer, 1 to 3600.
+          - 'Value: integer, 1 to 3600.'
       epyc_bmc_system:
         type: str
         description:
           - Which system to use, where one BMC serves several.
-          - Takes a Redfish system's id.
+          - 'Value: a Redfish system''s id.'
+      epyc_sysroot:
+        type: str
+        description:
+          - Read and write under this directory, and run no command.
+          - 'Value: a path.'
+          - The default is C(/).

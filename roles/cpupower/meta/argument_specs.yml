@@ -8,108 +8,117 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
+      epyc_governor:
+        type: str
+        description:
+          - The cpufreq governor, such as C(performance).
+          - 'Value: a name as the kernel has it.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_epp:
+        type: str
+        description:
+          - The energy performance preference, under amd-pstate's active mode. Any but C(performance)
+            needs the governor C(powersave).
+          - 'Value: a name as the kernel has it.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_boost:
+        type: raw
+        description:
+          - Core performance boost.
+          - 'Value: boolean.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_idle_states_disabled:
+        type: list
+        elements: str
+        description:
+          - Idle states to disable on every CPU, such as C([C2]).
+          - 'Value: list, each a name as the kernel has it.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_install_packages:
+        type: raw
+        default: true
+        description:
+          - Install cpupower and irqbalance where a role calls for them.
+          - 'Value: boolean.'
       epyc_profile:
         type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name.
+          - 'Value: a profile''s name.'
           - The default is C(none).
       epyc_profiles:
         type: raw
         description:
           - A site's own profiles, by name.
-          - Takes mapping to settings, and C(extends).
+          - 'Value: mapping to settings, and C(extends).'
       epyc_prune:
         type: raw
         description:
           - Undo what an earlier run applied and is no longer planned. True in C(site), false
             elsewhere.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_reboot:
         type: raw
         default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_own_variables:
         type: list
         elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
-          - Takes list of a variable's name, or a pattern with C(*).
+          - 'Value: list, each a variable''s name, or a pattern with C(*).'
       epyc_sysroot:
         type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path.
+          - 'Value: a path.'
           - The default is C(/).
       epyc_mitigations:
         type: str
         description:
           - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
             profile sets it.
-          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(auto,nosmt), C(off).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_amd_pstate:
         type: str
         description:
           - The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.
-          - Takes C(active), C(guided), C(passive), C(disable), C(unmanaged) or C(absent).
+          - 'Value: C(active), C(guided), C(passive), C(disable).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kernel_args:
         type: raw
         description:
           - Further arguments, in order. A string or a block of lines also serves.
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kernel_args_absent:
         type: raw
         description:
           - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
-      epyc_governor:
-        type: str
-        description:
-          - The cpufreq governor, such as C(performance).
-          - Takes a name as the kernel has it, C(unmanaged) or C(absent).
-      epyc_epp:
-        type: str
-        description:
-          - The energy performance preference, under amd-pstate's active mode. Any but C(performance)
-            needs the governor C(powersave).
-          - Takes a name as the kernel has it, C(unmanaged) or C(absent).
-      epyc_boost:
-        type: raw
-        description:
-          - Core performance boost.
-          - Takes boolean, C(unmanaged) or C(absent).
-      epyc_idle_states_disabled:
-        type: list
-        elements: str
-        description:
-          - Idle states to disable on every CPU, such as C([C2]).
-          - Takes list of a name as the kernel has it, C(unmanaged) or C(absent).
-      epyc_install_packages:
-        type: raw
-        default: true
-        description:
-          - Install cpupower and irqbalance where a role calls for them.
-          - Takes boolean.
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_tuned:
         type: str
         description:
           - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
             stops and masks it.
-          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+          - 'Value: C(coexist), C(takeover).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_disable_neighbours:
         type: list
         elements: str
         description:
           - Other tuning services to stop and mask, where they are installed.
-          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
-            C(unmanaged) or C(absent).
+          - 'Value: list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_xen:
         type: raw
         description:
           - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
             every value; C(none) is C(absent).
-          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
-            C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.

@@ -8,108 +8,115 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
-      epyc_profile:
-        type: str
-        description:
-          - The host's job, which gives the other settings their values.
-          - Takes a profile's name.
-          - The default is C(none).
-      epyc_profiles:
-        type: raw
-        description:
-          - A site's own profiles, by name.
-          - Takes mapping to settings, and C(extends).
-      epyc_prune:
-        type: raw
-        description:
-          - Undo what an earlier run applied and is no longer planned. True in C(site), false
-            elsewhere.
-          - Takes boolean.
-      epyc_reboot:
-        type: raw
-        default: false
-        description:
-          - Reboot a host that needs it.
-          - Takes boolean.
-      epyc_force_hugepages:
-        type: raw
-        default: false
-        description:
-          - Accept huge page pools that would starve or shrink under the host's guests.
-          - Takes boolean.
-      epyc_own_variables:
-        type: list
-        elements: str
-        description:
-          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
-            They draw no warning.
-          - Takes list of a variable's name, or a pattern with C(*).
-      epyc_sysroot:
-        type: str
-        description:
-          - Read and write under this directory, and run no command.
-          - Takes a path.
-          - The default is C(/).
-      epyc_mitigations:
-        type: str
-        description:
-          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
-            profile sets it.
-          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
-      epyc_kernel_args:
-        type: raw
-        description:
-          - Further arguments, in order. A string or a block of lines also serves.
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
-      epyc_kernel_args_absent:
-        type: raw
-        description:
-          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
-      epyc_hugepages:
-        type: raw
-        description:
-          - 'Huge page pools. Each has a C(size) and one of C(total) (C(200G) or C(80%)), C(count),
-            or C(nodes) (node id to count); C(default: true) makes it the default size. C(guests)
-            sizes the pools for C(epyc_guests).'
-          - Takes C(guests), C(none), or list of C({size, total, count, nodes, default}), C(unmanaged)
-            or C(absent).
-      epyc_reserved:
-        type: raw
-        description:
-          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
-            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
       epyc_guests:
         type: raw
         description:
           - The guests to place and tune. Each needs C(name), C(vcpus) and C(memory); C(count)
             makes C(name-1), C(name-2)...
-          - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
-            iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
+          - 'Value: list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
+            iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_guest_mode:
         type: str
         description:
           - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
             CPUs they share.
-          - Takes C(pinned), C(shared).
+          - 'Value: C(pinned), C(shared).'
           - The default is C(pinned).
       epyc_guest_base_xml:
         type: str
         description:
           - The XML from which a guest that has no domain yet is defined. C(@NAME@) stands for
             its name.
-          - Takes a libvirt domain's XML.
+          - 'Value: a libvirt domain''s XML.'
+      epyc_profile:
+        type: str
+        description:
+          - The host's job, which gives the other settings their values.
+          - 'Value: a profile''s name.'
+          - The default is C(none).
+      epyc_profiles:
+        type: raw
+        description:
+          - A site's own profiles, by name.
+          - 'Value: mapping to settings, and C(extends).'
+      epyc_prune:
+        type: raw
+        description:
+          - Undo what an earlier run applied and is no longer planned. True in C(site), false
+            elsewhere.
+          - 'Value: boolean.'
+      epyc_reboot:
+        type: raw
+        default: false
+        description:
+          - Reboot a host that needs it.
+          - 'Value: boolean.'
+      epyc_force_hugepages:
+        type: raw
+        default: false
+        description:
+          - Accept huge page pools that leave the host's guests too little ordinary memory,
+            or too few huge pages.
+          - 'Value: boolean.'
+      epyc_own_variables:
+        type: list
+        elements: str
+        description:
+          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
+            They draw no warning.
+          - 'Value: list, each a variable''s name, or a pattern with C(*).'
+      epyc_sysroot:
+        type: str
+        description:
+          - Read and write under this directory, and run no command.
+          - 'Value: a path.'
+          - The default is C(/).
+      epyc_mitigations:
+        type: str
+        description:
+          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
+            profile sets it.
+          - 'Value: C(auto), C(auto,nosmt), C(off).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_kernel_args:
+        type: raw
+        description:
+          - Further arguments, in order. A string or a block of lines also serves.
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_kernel_args_absent:
+        type: raw
+        description:
+          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_hugepages:
+        type: raw
+        description:
+          - 'Huge page pools. Each has a C(size) and one of C(total) (C(200G) or C(80%)), C(count),
+            or C(nodes) (node id to count); C(default: true) makes it the default size. C(guests)
+            sizes the pools for C(epyc_guests).'
+          - 'Value: C(guests), C(none), or list of C({size, total, count, nodes, default}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_reserved:
+        type: raw
+        description:
+          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
+            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_sev:
         type: str
         description:
           - The host's arguments for encrypted guests. Unset, it follows from the guests' own
             C(sev).
-          - Takes C(none), C(sev), C(sev-es), C(sev-snp), C(unmanaged) or C(absent).
+          - 'Value: C(none), C(sev), C(sev-es), C(sev-snp).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_xen:
         type: raw
         description:
           - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
             every value; C(none) is C(absent).
-          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
-            C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.

@@ -14,202 +14,224 @@ argument_specs:
         type: str
         description:
           - The host's job, which gives the other settings their values.
-          - Takes a profile's name.
+          - 'Value: a profile''s name.'
           - The default is C(none).
       epyc_profiles:
         type: raw
         description:
           - A site's own profiles, by name.
-          - Takes mapping to settings, and C(extends).
+          - 'Value: mapping to settings, and C(extends).'
       epyc_prune:
         type: raw
         description:
           - Undo what an earlier run applied and is no longer planned. True in C(site), false
             elsewhere.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_reboot:
         type: raw
         default: false
         description:
           - Reboot a host that needs it.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_force_hugepages:
         type: raw
         default: false
         description:
-          - Accept huge page pools that would starve or shrink under the host's guests.
-          - Takes boolean.
+          - Accept huge page pools that leave the host's guests too little ordinary memory,
+            or too few huge pages.
+          - 'Value: boolean.'
       epyc_own_variables:
         type: list
         elements: str
         description:
           - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
             They draw no warning.
-          - Takes list of a variable's name, or a pattern with C(*).
+          - 'Value: list, each a variable''s name, or a pattern with C(*).'
       epyc_sysroot:
         type: str
         description:
           - Read and write under this directory, and run no command.
-          - Takes a path.
+          - 'Value: a path.'
           - The default is C(/).
       epyc_report_dir:
         type: str
         description:
           - Where plans and reports go on the controller, relative to the working directory.
-          - Takes a path.
+          - 'Value: a path.'
           - The default is C(epyc-report).
       epyc_mitigations:
         type: str
         description:
           - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
             profile sets it.
-          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(auto,nosmt), C(off).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_max_cstate:
         type: raw
         description:
           - C(processor.max_cstate). EPYC has only C1 and C2, so 1 removes C2 and 2 changes
             nothing.
-          - Takes integer, 0 to 9, C(unmanaged) or C(absent).
+          - 'Value: integer, 0 to 9.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_isolation:
         type: raw
         description:
           - 'Isolation arguments for the workload CPUs. C(domain) ends load balancing there:
             use it only where every thread is pinned.'
-          - Takes C(none), C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), or list of
-            C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), C(unmanaged) or C(absent).
+          - 'Value: C(none), C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), or list
+            of C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_amd_pstate:
         type: str
         description:
           - The mode of the amd-pstate driver, which needs Zen 2 or later and CPPC in the firmware.
-          - Takes C(active), C(guided), C(passive), C(disable), C(unmanaged) or C(absent).
+          - 'Value: C(active), C(guided), C(passive), C(disable).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kernel_args:
         type: raw
         description:
           - Further arguments, in order. A string or a block of lines also serves.
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kernel_args_absent:
         type: raw
         description:
           - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_boot_loader:
         type: str
         description:
           - The boot loader to edit, in place of the one detected. With C(none), the arguments
             are only reported.
-          - Takes C(auto), C(grub), C(grub-bls), C(grub2), C(proxmox), C(rpm-ostree), C(sdbootutil),
-            C(systemd-boot), C(none).
+          - 'Value: C(auto), C(grub), C(grub-bls), C(grub2), C(proxmox), C(rpm-ostree), C(sdbootutil),
+            C(systemd-boot), C(none).'
       epyc_thp:
         type: str
         description:
           - Transparent huge pages.
-          - Takes C(always), C(madvise), C(never), C(unmanaged) or C(absent).
+          - 'Value: C(always), C(madvise), C(never).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_thp_defrag:
         type: str
         description:
           - Whether a page fault waits for compaction to get a huge page.
-          - Takes C(always), C(defer), C(defer+madvise), C(madvise), C(never), C(unmanaged)
-            or C(absent).
+          - 'Value: C(always), C(defer), C(defer+madvise), C(madvise), C(never).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_khugepaged:
         type: raw
         description:
           - The knobs of khugepaged, by their names in the kernel.
-          - Takes C({defrag, alloc_sleep_millisecs, scan_sleep_millisecs, pages_to_scan, max_ptes_none}),
-            C(unmanaged) or C(absent).
+          - 'Value: C({defrag, alloc_sleep_millisecs, scan_sleep_millisecs, pages_to_scan, max_ptes_none}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_numa_balancing:
         type: raw
         description:
           - Automatic NUMA balancing.
-          - Takes boolean, C(unmanaged) or C(absent).
+          - 'Value: boolean.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_hugepages:
         type: raw
         description:
           - 'Huge page pools. Each has a C(size) and one of C(total) (C(200G) or C(80%)), C(count),
             or C(nodes) (node id to count); C(default: true) makes it the default size. C(guests)
             sizes the pools for C(epyc_guests).'
-          - Takes C(guests), C(none), or list of C({size, total, count, nodes, default}), C(unmanaged)
-            or C(absent).
+          - 'Value: C(guests), C(none), or list of C({size, total, count, nodes, default}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_ksm:
         type: raw
         description:
           - Kernel samepage merging. False stops it and keeps what is merged.
-          - Takes boolean, C(unmanaged) or C(absent).
+          - 'Value: boolean.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_zone_reclaim:
         type: raw
         description:
-          - C(vm.zone_reclaim_mode). Anything but 0 buys locality with page cache and stalls.
-          - Takes integer, 0 to 7, C(unmanaged) or C(absent).
+          - C(vm.zone_reclaim_mode). Anything but 0 drops local page cache before it uses another
+            node, which can stall.
+          - 'Value: integer, 0 to 7.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_sched_migration_cost_ns:
         type: raw
         description:
           - How long a task counts as cache-hot.
-          - Takes integer, 0 to 4294967295, C(unmanaged) or C(absent).
+          - 'Value: integer, 0 to 4294967295.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_sched_min_slice_ns:
         type: raw
         description:
           - 'The scheduler''s least slice: C(min_granularity_ns), or C(base_slice_ns) from Linux
             6.6.'
-          - Takes integer, 100000 to 1000000000, C(unmanaged) or C(absent).
+          - 'Value: integer, 100000 to 1000000000.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_governor:
         type: str
         description:
           - The cpufreq governor, such as C(performance).
-          - Takes a name as the kernel has it, C(unmanaged) or C(absent).
+          - 'Value: a name as the kernel has it.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_epp:
         type: str
         description:
           - The energy performance preference, under amd-pstate's active mode. Any but C(performance)
             needs the governor C(powersave).
-          - Takes a name as the kernel has it, C(unmanaged) or C(absent).
+          - 'Value: a name as the kernel has it.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_boost:
         type: raw
         description:
           - Core performance boost.
-          - Takes boolean, C(unmanaged) or C(absent).
+          - 'Value: boolean.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_idle_states_disabled:
         type: list
         elements: str
         description:
           - Idle states to disable on every CPU, such as C([C2]).
-          - Takes list of a name as the kernel has it, C(unmanaged) or C(absent).
+          - 'Value: list, each a name as the kernel has it.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_install_packages:
         type: raw
         default: true
         description:
           - Install cpupower and irqbalance where a role calls for them.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_irq_mode:
         type: str
         description:
           - 'Who places interrupts: irqbalance, grouped by L3; pins spread over each device''s
             node; or pins on the nearest reserved CPUs.'
-          - Takes C(irqbalance), C(local), C(reserved), C(unmanaged) or C(absent).
+          - 'Value: C(irqbalance), C(local), C(reserved).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_irq_rules:
         type: raw
         description:
           - 'Exceptions for devices picked by C(name), C(driver) or C(address): their own C(mode)
-            or C(cpus), and C(xps) and C(rps). The first rule that matches decides each.'
-          - Takes list of C({name, driver, address, mode, cpus, xps, rps}), C(unmanaged) or
-            C(absent).
+            or C(cpus), and C(xps) and C(rps). For each option, the first rule that matches
+            wins.'
+          - 'Value: list of C({name, driver, address, mode, cpus, xps, rps}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_reserved:
         type: raw
         description:
           - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
             node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_confine:
         type: str
         description:
           - 'What is held to the reserved cores: nothing, named services, or the system and
             user slices. Without a profile, reserving cores confines C(services).'
-          - Takes C(none), C(services), C(slices), C(unmanaged) or C(absent).
+          - 'Value: C(none), C(services), C(slices).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_confine_services:
         type: list
         elements: str
         description:
           - 'The services that C(epyc_confine: services) holds to the reserved cores, where
             they are installed.'
-          - Takes list of a service's name.
+          - 'Value: list, each a service''s name.'
           - The default is C(NetworkManager.service, auditd.service, chrony.service, chronyd.service,
             dbus.service, firewalld.service, irqbalance.service, node_exporter.service, polkit.service,
             prometheus-node-exporter.service, rasdaemon.service, rsyslog.service, smartd.service,
@@ -220,55 +242,59 @@ argument_specs:
         description:
           - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
             stops and masks it.
-          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+          - 'Value: C(coexist), C(takeover).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_disable_neighbours:
         type: list
         elements: str
         description:
           - Other tuning services to stop and mask, where they are installed.
-          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
-            C(unmanaged) or C(absent).
+          - 'Value: list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_guests:
         type: raw
         description:
           - The guests to place and tune. Each needs C(name), C(vcpus) and C(memory); C(count)
             makes C(name-1), C(name-2)...
-          - Takes list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
-            iothreads, emulator, cpu_mode, sev, base_xml, vmid}), C(unmanaged) or C(absent).
+          - 'Value: list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
+            iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_guest_mode:
         type: str
         description:
           - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
             CPUs they share.
-          - Takes C(pinned), C(shared).
+          - 'Value: C(pinned), C(shared).'
           - The default is C(pinned).
       epyc_guest_base_xml:
         type: str
         description:
           - The XML from which a guest that has no domain yet is defined. C(@NAME@) stands for
             its name.
-          - Takes a libvirt domain's XML.
+          - 'Value: a libvirt domain''s XML.'
       epyc_sev:
         type: str
         description:
           - The host's arguments for encrypted guests. Unset, it follows from the guests' own
             C(sev).
-          - Takes C(none), C(sev), C(sev-es), C(sev-snp), C(unmanaged) or C(absent).
+          - 'Value: C(none), C(sev), C(sev-es), C(sev-snp).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_xen:
         type: raw
         description:
           - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
             every value; C(none) is C(absent).
-          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
-            C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_workloads:
         type: list
         elements: str
         description:
           - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
             in any case.
-          - Takes list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
-            C(all), C(none), C(unmanaged) or C(absent).
+          - 'Value: list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
+            C(all), C(none).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_services:
         type: raw
         description:
@@ -276,28 +302,28 @@ argument_specs:
             C(per), each service or each of a template''s C(instances) gets the next node or
             CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
             that runs elsewhere.'
-          - Takes list of C({name, instances, per, nodes, ccxs, device, memory, restart}), C(unmanaged)
-            or C(absent).
+          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_openmp:
         type: raw
         default: {}
         description:
           - 'The C(preset) that C(openmp.env) holds: C(bandwidth) (the default) or C(compute).'
-          - Takes C({preset}).
+          - 'Value: C({preset}).'
       epyc_openmpi:
         type: raw
         default: {}
         description:
           - C(first_rank_near) puts rank 0 on the node of a named device, or with C(infiniband)
             of the first such adapter.
-          - Takes C({first_rank_near}).
+          - 'Value: C({first_rank_near}).'
       epyc_slurm:
         type: raw
         default: {}
         description:
           - The node's C(name) (by default the host's), C(l3_as_socket), and C(reserved_memory)
             for C(MemSpecLimit).
-          - Takes C({name, l3_as_socket, reserved_memory}).
+          - 'Value: C({name, l3_as_socket, reserved_memory}).'
       epyc_kubelet:
         type: raw
         default: {}
@@ -305,12 +331,12 @@ argument_specs:
           - The C(version) to write for (by default the installed one), C(reserved_memory),
             C(topology_policy), and the CPU manager's options C(l3_alignment), C(strict_reservation)
             and C(full_cores).
-          - Takes C({version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
-            full_cores}).
+          - 'Value: C({version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
+            full_cores}).'
       epyc_device_cores:
         type: raw
         default: {}
         description:
           - 'For fio and DPDK: the C(devices) that get cores of their own (by default every
             drive and NIC), and how many C(cores) each gets (by default up to 4).'
-          - Takes C({devices, cores}).
+          - 'Value: C({devices, cores}).'

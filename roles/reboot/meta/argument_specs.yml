@@ -9,103 +9,103 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
-      epyc_sysroot:
-        type: str
-        description:
-          - Read and write under this directory, and run no command.
-          - Takes a path.
-          - The default is C(/).
       epyc_reboot_batch:
         type: str
         description:
           - How many hosts C(ccx.epyc.reboot) takes at a time, once the first has come back.
             The first host's value holds.
-          - Takes a number of hosts, or a percentage from 1% to 100%.
+          - 'Value: a number of hosts, or a percentage from 1% to 100%.'
           - The default is C(10%).
       epyc_reboot_drain:
         type: str
         description:
           - 'Tasks that move work off a host before its reboot: a file, or C(slurm), C(kubernetes)
             or C(libvirt).'
-          - Takes the path of a task file, or slurm, kubernetes or libvirt.
+          - 'Value: the path of a task file, or slurm, kubernetes or libvirt.'
       epyc_reboot_undrain:
         type: str
         description:
           - Tasks that return a host to service once it has verified. It follows a shipped C(epyc_reboot_drain).
-          - Takes the path of a task file, or slurm, kubernetes or libvirt.
+          - 'Value: the path of a task file, or slurm, kubernetes or libvirt.'
       epyc_reboot_force:
         type: raw
         default: false
         description:
           - Reboot a host with running guests, jobs or pods although there is no drain hook.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_reboot_without_trial:
         type: raw
         default: false
         description:
           - Where the loader cannot boot a line just once, reboot all the same, without a fallback.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_reboot_retry:
         type: raw
         default: false
         description:
           - Give a line that failed its trial boot another one.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_reboot_timeout:
         type: raw
         default: 1200
         description:
           - Seconds that one reboot may take, firmware included.
-          - Takes integer, 10 to 86400.
+          - 'Value: integer, 10 to 86400.'
       epyc_reboot_trial_timeout:
         type: raw
         default: 600
         description:
           - Seconds after the kernel's start at which an unconfirmed trial boot returns to the
             old line.
-          - Takes integer, 30 to 86400.
+          - 'Value: integer, 30 to 86400.'
+      epyc_sysroot:
+        type: str
+        description:
+          - Read and write under this directory, and run no command.
+          - 'Value: a path.'
+          - The default is C(/).
       epyc_bios_attributes:
         type: raw
         description:
           - Further attributes, by the vendor's own names. They override those that the settings
             above come to.
-          - Takes mapping to a value.
+          - 'Value: mapping to a value.'
       epyc_bmc_address:
         type: str
         description:
           - The host's BMC.
-          - Takes a host name or address, with or without a port.
+          - 'Value: a host name or address, with or without a port.'
         no_log: true
       epyc_bmc_username:
         type: str
         description:
           - The account on the BMC.
-          - Takes a name without a colon.
+          - 'Value: a name without a colon.'
       epyc_bmc_password:
         type: str
         description:
           - Its password.
-          - Takes text.
+          - 'Value: text.'
         no_log: true
       epyc_bmc_validate_certs:
         type: raw
         default: true
         description:
           - Check the BMC's certificate.
-          - Takes boolean.
+          - 'Value: boolean.'
       epyc_bmc_ca_path:
         type: str
         description:
           - A PEM file on the controller with the certificates to trust.
-          - Takes a path.
+          - 'Value: a path.'
       epyc_bmc_timeout:
         type: raw
         default: 60
         description:
           - Seconds to wait for each answer.
-          - Takes integer, 1 to 3600.
+          - 'Value: integer, 1 to 3600.'
       epyc_bmc_system:
         type: str
         description:
           - Which system to use, where one BMC serves several.
-          - Takes a Redfish system's id.
+          - 'Value: a Redfish system''s id.'

@@ -8,102 +8,108 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
-      epyc_profile:
-        type: str
-        description:
-          - The host's job, which gives the other settings their values.
-          - Takes a profile's name.
-          - The default is C(none).
-      epyc_profiles:
-        type: raw
-        description:
-          - A site's own profiles, by name.
-          - Takes mapping to settings, and C(extends).
-      epyc_prune:
-        type: raw
-        description:
-          - Undo what an earlier run applied and is no longer planned. True in C(site), false
-            elsewhere.
-          - Takes boolean.
-      epyc_reboot:
-        type: raw
-        default: false
-        description:
-          - Reboot a host that needs it.
-          - Takes boolean.
-      epyc_own_variables:
-        type: list
-        elements: str
-        description:
-          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
-            They draw no warning.
-          - Takes list of a variable's name, or a pattern with C(*).
-      epyc_sysroot:
-        type: str
-        description:
-          - Read and write under this directory, and run no command.
-          - Takes a path.
-          - The default is C(/).
-      epyc_mitigations:
-        type: str
-        description:
-          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
-            profile sets it.
-          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
-      epyc_kernel_args:
-        type: raw
-        description:
-          - Further arguments, in order. A string or a block of lines also serves.
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
-      epyc_kernel_args_absent:
-        type: raw
-        description:
-          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
       epyc_reserved:
         type: raw
         description:
           - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
             node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_confine:
         type: str
         description:
           - 'What is held to the reserved cores: nothing, named services, or the system and
             user slices. Without a profile, reserving cores confines C(services).'
-          - Takes C(none), C(services), C(slices), C(unmanaged) or C(absent).
+          - 'Value: C(none), C(services), C(slices).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_confine_services:
         type: list
         elements: str
         description:
           - 'The services that C(epyc_confine: services) holds to the reserved cores, where
             they are installed.'
-          - Takes list of a service's name.
+          - 'Value: list, each a service''s name.'
           - The default is C(NetworkManager.service, auditd.service, chrony.service, chronyd.service,
             dbus.service, firewalld.service, irqbalance.service, node_exporter.service, polkit.service,
             prometheus-node-exporter.service, rasdaemon.service, rsyslog.service, smartd.service,
             sssd.service, systemd-journald.service, systemd-logind.service, systemd-networkd.service,
             systemd-resolved.service, systemd-timesyncd.service).
+      epyc_profile:
+        type: str
+        description:
+          - The host's job, which gives the other settings their values.
+          - 'Value: a profile''s name.'
+          - The default is C(none).
+      epyc_profiles:
+        type: raw
+        description:
+          - A site's own profiles, by name.
+          - 'Value: mapping to settings, and C(extends).'
+      epyc_prune:
+        type: raw
+        description:
+          - Undo what an earlier run applied and is no longer planned. True in C(site), false
+            elsewhere.
+          - 'Value: boolean.'
+      epyc_reboot:
+        type: raw
+        default: false
+        description:
+          - Reboot a host that needs it.
+          - 'Value: boolean.'
+      epyc_own_variables:
+        type: list
+        elements: str
+        description:
+          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
+            They draw no warning.
+          - 'Value: list, each a variable''s name, or a pattern with C(*).'
+      epyc_sysroot:
+        type: str
+        description:
+          - Read and write under this directory, and run no command.
+          - 'Value: a path.'
+          - The default is C(/).
+      epyc_mitigations:
+        type: str
+        description:
+          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
+            profile sets it.
+          - 'Value: C(auto), C(auto,nosmt), C(off).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_kernel_args:
+        type: raw
+        description:
+          - Further arguments, in order. A string or a block of lines also serves.
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_kernel_args_absent:
+        type: raw
+        description:
+          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_tuned:
         type: str
         description:
           - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
             stops and masks it.
-          - Takes C(coexist), C(takeover), C(unmanaged) or C(absent).
+          - 'Value: C(coexist), C(takeover).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_disable_neighbours:
         type: list
         elements: str
         description:
           - Other tuning services to stop and mask, where they are installed.
-          - Takes list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad),
-            C(unmanaged) or C(absent).
+          - 'Value: list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_xen:
         type: raw
         description:
           - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
             every value; C(none) is C(absent).
-          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
-            C(unmanaged) or C(absent).
+          - 'Value: C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_services:
         type: raw
         description:
@@ -111,5 +117,5 @@ argument_specs:
             C(per), each service or each of a template''s C(instances) gets the next node or
             CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
             that runs elsewhere.'
-          - Takes list of C({name, instances, per, nodes, ccxs, device, memory, restart}), C(unmanaged)
-            or C(absent).
+          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.

@@ -8,87 +8,15 @@ argument_specs:
     author:
       - The ccx.epyc maintainers
     options:
-      epyc_profile:
-        type: str
-        description:
-          - The host's job, which gives the other settings their values.
-          - Takes a profile's name.
-          - The default is C(none).
-      epyc_profiles:
-        type: raw
-        description:
-          - A site's own profiles, by name.
-          - Takes mapping to settings, and C(extends).
-      epyc_prune:
-        type: raw
-        description:
-          - Undo what an earlier run applied and is no longer planned. True in C(site), false
-            elsewhere.
-          - Takes boolean.
-      epyc_reboot:
-        type: raw
-        default: false
-        description:
-          - Reboot a host that needs it.
-          - Takes boolean.
-      epyc_own_variables:
-        type: list
-        elements: str
-        description:
-          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
-            They draw no warning.
-          - Takes list of a variable's name, or a pattern with C(*).
-      epyc_sysroot:
-        type: str
-        description:
-          - Read and write under this directory, and run no command.
-          - Takes a path.
-          - The default is C(/).
-      epyc_mitigations:
-        type: str
-        description:
-          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
-            profile sets it.
-          - Takes C(auto), C(auto,nosmt), C(off), C(unmanaged) or C(absent).
-      epyc_kernel_args:
-        type: raw
-        description:
-          - Further arguments, in order. A string or a block of lines also serves.
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
-      epyc_kernel_args_absent:
-        type: raw
-        description:
-          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
-          - Takes list of kernel arguments on one line, C(unmanaged) or C(absent).
-      epyc_hugepages:
-        type: raw
-        description:
-          - 'Huge page pools. Each has a C(size) and one of C(total) (C(200G) or C(80%)), C(count),
-            or C(nodes) (node id to count); C(default: true) makes it the default size. C(guests)
-            sizes the pools for C(epyc_guests).'
-          - Takes C(guests), C(none), or list of C({size, total, count, nodes, default}), C(unmanaged)
-            or C(absent).
-      epyc_reserved:
-        type: raw
-        description:
-          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
-            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - Takes C(auto), C(none), or C({per, ccxs, cores, cpus}), C(unmanaged) or C(absent).
-      epyc_xen:
-        type: raw
-        description:
-          - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
-            every value; C(none) is C(absent).
-          - Takes C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}),
-            C(unmanaged) or C(absent).
       epyc_workloads:
         type: list
         elements: str
         description:
           - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
             in any case.
-          - Takes list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
-            C(all), C(none), C(unmanaged) or C(absent).
+          - 'Value: list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
+            C(all), C(none).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_services:
         type: raw
         description:
@@ -96,28 +24,28 @@ argument_specs:
             C(per), each service or each of a template''s C(instances) gets the next node or
             CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
             that runs elsewhere.'
-          - Takes list of C({name, instances, per, nodes, ccxs, device, memory, restart}), C(unmanaged)
-            or C(absent).
+          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_openmp:
         type: raw
         default: {}
         description:
           - 'The C(preset) that C(openmp.env) holds: C(bandwidth) (the default) or C(compute).'
-          - Takes C({preset}).
+          - 'Value: C({preset}).'
       epyc_openmpi:
         type: raw
         default: {}
         description:
           - C(first_rank_near) puts rank 0 on the node of a named device, or with C(infiniband)
             of the first such adapter.
-          - Takes C({first_rank_near}).
+          - 'Value: C({first_rank_near}).'
       epyc_slurm:
         type: raw
         default: {}
         description:
           - The node's C(name) (by default the host's), C(l3_as_socket), and C(reserved_memory)
             for C(MemSpecLimit).
-          - Takes C({name, l3_as_socket, reserved_memory}).
+          - 'Value: C({name, l3_as_socket, reserved_memory}).'
       epyc_kubelet:
         type: raw
         default: {}
@@ -125,12 +53,89 @@ argument_specs:
           - The C(version) to write for (by default the installed one), C(reserved_memory),
             C(topology_policy), and the CPU manager's options C(l3_alignment), C(strict_reservation)
             and C(full_cores).
-          - Takes C({version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
-            full_cores}).
+          - 'Value: C({version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
+            full_cores}).'
       epyc_device_cores:
         type: raw
         default: {}
         description:
           - 'For fio and DPDK: the C(devices) that get cores of their own (by default every
             drive and NIC), and how many C(cores) each gets (by default up to 4).'
-          - Takes C({devices, cores}).
+          - 'Value: C({devices, cores}).'
+      epyc_profile:
+        type: str
+        description:
+          - The host's job, which gives the other settings their values.
+          - 'Value: a profile''s name.'
+          - The default is C(none).
+      epyc_profiles:
+        type: raw
+        description:
+          - A site's own profiles, by name.
+          - 'Value: mapping to settings, and C(extends).'
+      epyc_prune:
+        type: raw
+        description:
+          - Undo what an earlier run applied and is no longer planned. True in C(site), false
+            elsewhere.
+          - 'Value: boolean.'
+      epyc_reboot:
+        type: raw
+        default: false
+        description:
+          - Reboot a host that needs it.
+          - 'Value: boolean.'
+      epyc_own_variables:
+        type: list
+        elements: str
+        description:
+          - Your own variables that look like settings, such as C([epyc_rack, epyc_site_*]).
+            They draw no warning.
+          - 'Value: list, each a variable''s name, or a pattern with C(*).'
+      epyc_sysroot:
+        type: str
+        description:
+          - Read and write under this directory, and run no command.
+          - 'Value: a path.'
+          - The default is C(/).
+      epyc_mitigations:
+        type: str
+        description:
+          - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
+            profile sets it.
+          - 'Value: C(auto), C(auto,nosmt), C(off).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_kernel_args:
+        type: raw
+        description:
+          - Further arguments, in order. A string or a block of lines also serves.
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_kernel_args_absent:
+        type: raw
+        description:
+          - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
+          - 'Value: list of kernel arguments on one line.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_hugepages:
+        type: raw
+        description:
+          - 'Huge page pools. Each has a C(size) and one of C(total) (C(200G) or C(80%)), C(count),
+            or C(nodes) (node id to count); C(default: true) makes it the default size. C(guests)
+            sizes the pools for C(epyc_guests).'
+          - 'Value: C(guests), C(none), or list of C({size, total, count, nodes, default}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_reserved:
+        type: raw
+        description:
+          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
+            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_xen:
+        type: raw
+        description:
+          - Size dom0 on Xen's command line, and pin it to the reserved cores. C(auto) derives
+            every value; C(none) is C(absent).
+          - 'Value: C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.

@@ -17,7 +17,7 @@ def test_every_loader_with_a_name_is_listed_under_it():
 
 @pytest.mark.parametrize("loader", NAMED)
 def test_a_loader_detects_itself(loader):
-    assert "is_in_use" in vars(loader), "with its parent's `is_in_use`, one of the two would never be found"
+    assert "is_in_use" in vars(loader), "define `is_in_use` in the class itself"
 
 
 @pytest.mark.parametrize("loader", NAMED)

@@ -79,7 +79,7 @@ def test_a_damaged_file_costs_only_its_own_host(tmp_path, damage):
         ({"nps": 2}, "NPS2, against NPS1"),
         ({"smt": False}, "SMT off, against SMT on"),
         ({"memory_gb": 448}, "448 GiB, against 512 GiB"),
-        ({"numbering": "adjacent"}, "other CPU numbers than"),
+        ({"numbering": "adjacent"}, "CPU numbering differs from that"),
     ],
 )
 def test_the_odd_one_out_is_named_with_its_difference(tmp_path, other, expected):

@@ -30,7 +30,7 @@ def find(host: AuditedHost) -> list[Finding]:
 
 
 def not_checked(host: AuditedHost) -> list[str]:
-    """What the host did not show, so that no finding is not taken for no fault."""
+    """The checks that could not run, so that silence is not read as a pass."""
     shown = {
         "memory channels (SMBIOS needs root)": host.facts["virtual"] or host.readings["slots"],
         "overflow and reclaim (no /proc/vmstat)": host.readings["counters"]["vmstat"],

@@ -20,7 +20,7 @@ SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 
 
 class Finding(NamedTuple):
-    """Only the evidence is the host's own, so that a fleet's findings group. Backticks in the others mark code."""
+    """Only `evidence` varies by host, so that equal findings can be grouped. Backticks in the others mark code."""
 
     id: str
     severity: Severity

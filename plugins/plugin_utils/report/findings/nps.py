@@ -43,7 +43,7 @@ def unsuited(host: AuditedHost) -> Iterator[Finding]:
 
 
 def _suits_guests(host: AuditedHost) -> bool:
-    """Guests allow NPS4 at best, and never need it."""
+    """NPS1 always suits guests; NPS2 and NPS4 do if each guest fits in one node."""
     within_nodes = all(len(guest["nodes"]) == 1 for guest in host.plan.get("guests", []))
     nps = host.facts["nps"]
     return host.planner.settings["advised_nps"] == "guests" and (nps == 1 or (nps != 0 and within_nodes))

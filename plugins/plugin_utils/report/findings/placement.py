@@ -98,7 +98,7 @@ def _reservations(host: AuditedHost) -> dict[str, CpuSet]:
 
 
 def _auto_reserved(host: AuditedHost) -> CpuSet:
-    """On a small host even this splits a CCX, and nothing better is to be had."""
+    """The CPUs that `epyc_reserved: auto` picks. On a small host these split a CCX too."""
     return reservation(Planner(host.facts, Settings({"epyc_reserved": "auto"}))).reserved
 
 

@@ -37,7 +37,7 @@ SETTINGS = (
         "force_hugepages",
         kinds.boolean(),
         ("memory", "kernel_cmdline", "guests"),
-        "Accept huge page pools that would starve or shrink under the host's guests.",
+        "Accept huge page pools that leave the host's guests too little ordinary memory, or too few huge pages.",
         default=False,
         tunes_host=False,
     ),

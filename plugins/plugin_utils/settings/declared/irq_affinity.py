@@ -67,6 +67,6 @@ SETTINGS = (
         kinds.list_of(kinds.checked(_RULE, _whole), 256),
         _ROLE,
         "Exceptions for devices picked by `name`, `driver` or `address`: their own `mode` or `cpus`, "
-        "and `xps` and `rps`. The first rule that matches decides each.",
+        "and `xps` and `rps`. For each option, the first rule that matches wins.",
     ),
 )

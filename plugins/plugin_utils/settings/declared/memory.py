@@ -89,7 +89,7 @@ SETTINGS = (
         "zone_reclaim",
         kinds.integer(0, 7),
         _LIVE,
-        "`vm.zone_reclaim_mode`. Anything but 0 buys locality with page cache and stalls.",
+        "`vm.zone_reclaim_mode`. Anything but 0 drops local page cache before it uses another node, which can stall.",
     ),
     Setting("sched_migration_cost_ns", _NANOSECONDS, _LIVE, "How long a task counts as cache-hot."),
     Setting(

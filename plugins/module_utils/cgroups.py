@@ -26,6 +26,12 @@ def folder_of(host: Host, unit: str) -> str | None:
     return next((folder for pattern in patterns for folder in host.glob(pattern)), None)
 
 
+def populated(host: Host, patterns: tuple[str, ...]) -> list[str]:
+    """The matching cgroups, but for those that are known to have no process in or beneath them."""
+    folders = (folder for pattern in patterns for folder in host.glob(f"{tree(host)}/{pattern}"))
+    return [folder for folder in folders if "populated 0" not in (host.value(f"{folder}/cgroup.events") or "")]
+
+
 def processes(host: Host, folder: str) -> list[str]:
     return (host.value(f"{folder}/cgroup.procs") or "").split()
 

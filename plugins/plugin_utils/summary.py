@@ -8,6 +8,7 @@ from typing import Any
 
 from ..module_utils.outcome import NOT_APPLICABLE, OutcomeData
 from ..module_utils.state.model import Work
+from ..module_utils.state.work import running_work
 from ..module_utils.topology.model import Topology
 from .wording import count
 
@@ -37,8 +38,7 @@ def describe_plan(facts: Topology, plan: Mapping[str, Any]) -> list[str]:
 
 def describe_work(work: Work) -> str:
     """Empty for an idle host."""
-    counts = {"guest": len(work["guests"]), "job": work["jobs"], "pod": work["pods"]}
-    return ", ".join(count(number, noun) for noun, number in counts.items() if number)
+    return ", ".join(count(number, noun) for noun, number in running_work(work).items())
 
 
 def describe_outcome(outcome: OutcomeData) -> str:

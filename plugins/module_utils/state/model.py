@@ -47,6 +47,8 @@ class Work(TypedDict):
     guests: list[RunningGuest]
     jobs: int  # running Slurm jobs
     pods: int
+    node_pods: int  # those of `pods` that no drain moves: static ones, and DaemonSets'
+    containers: int  # running system containers: Proxmox's, LXC's and Incus's
     beneath_slices: list[str]  # running guests and Podman containers in system.slice or user.slice
     pinned_services: dict[str, str]  # the CPUs that an administrator gave services in system.slice
     kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from .. import cpuset, systemd
+from .. import cgroups, cpuset, systemd
 from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
@@ -48,6 +48,19 @@ _SOFTWARE = {
 }
 _JOB_STEP = re.compile(r"slurmstepd: \[(\w+)")
 _IN_HOST_SLICE = re.compile(r"^0::/(?:system|user)\.slice/", re.MULTILINE)
+# The cgroups of Proxmox's containers, and of LXC's and Incus's.
+_CONTAINERS = ("lxc/[0-9]*", "lxc.payload.*")
+
+
+def running_work(work: Work) -> dict[str, int]:
+    """What a reboot would cut off, by its noun; empty for an idle or drained host."""
+    counts = {
+        "guest": len(work["guests"]),
+        "container": work["containers"],
+        "job": work["jobs"],
+        "pod": work["pods"] - work["node_pods"],
+    }
+    return {noun: number for noun, number in counts.items() if number > 0}
 
 
 def read_work(host: Host) -> Work:
@@ -59,11 +72,14 @@ def read_work(host: Host) -> Work:
     beneath = [f"the guest {guest['name']}" for pid, guest in guests.items() if _is_in_host_slice(host, pid)]
     if any(_is_in_host_slice(host, pid) for pid in running.get("conmon", [])):
         beneath.append("Podman's containers")
+    pods = kubelet.running_pods(host)
     return Work(
         present=present,
         guests=sorted([*guests.values(), *_xen_domains(host)], key=lambda guest: guest["name"]),
         jobs=len({step[1] for step in steps if step}),
-        pods=kubelet.count_pods(host),
+        pods=len(pods),
+        node_pods=kubelet.count_node_pods(host, pods),
+        containers=len(cgroups.populated(host, _CONTAINERS)),
         beneath_slices=sorted(beneath),
         pinned_services=_pinned_services(host),
         kubelet_reserved=kubelet.reserved_cpus(host, kubelet_argv),

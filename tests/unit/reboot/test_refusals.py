@@ -22,7 +22,7 @@ def start_job(host):
     [({"guests": [{}, {}]}, "2 guests"), ({"jobs": 1}, "1 job"), ({"jobs": 3, "pods": 12}, "3 jobs, 12 pods")],
 )
 def test_running_work_needs_a_drain_hook_or_force(work, said):
-    state = {"work": {"guests": [], "jobs": 0, "pods": 0, **work}}
+    state = {"work": {"guests": [], "jobs": 0, "pods": 0, "node_pods": 0, "containers": 0, **work}}
     with pytest.raises(EpycError, match=rf"the host runs {said}\."):
         rules.refuse_running_work(state, settings(reboot_undrain="slurm"))
     rules.refuse_running_work(state, settings(reboot_drain="slurm"))

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What a host runs, read from /proc and the cgroups."""
 
+import json
+
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
-from ansible_collections.ccx.epyc.plugins.module_utils.state.work import read_work
+from ansible_collections.ccx.epyc.plugins.module_utils.state.work import read_work, running_work
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from tests.support.site import Site
 
@@ -145,6 +147,45 @@ def test_pods_with_processes_are_counted_under_either_cgroup_driver(host, pods):
     for pod, populated in zip(pods, "110", strict=True):
         host.write(f"/sys/fs/cgroup/{pod}/cgroup.events", f"populated {populated}\nfrozen 0\n")
     assert work(host)["pods"] == 2
+
+
+DAEMON, REPLICA = "d" * 64, "e" * 64
+SANDBOXES = [
+    {"id": DAEMON, "labels": {"controller-revision-hash": "5", "pod-template-generation": "1"}},
+    {"id": REPLICA, "labels": {"controller-revision-hash": "db-5"}},
+]
+
+
+@pytest.mark.parametrize(
+    "pod", ["kubepods/burstable/pod{}/{}", "kubepods.slice/kubepods-pod{}.slice/cri-containerd-{}.scope"]
+)
+@pytest.mark.parametrize(
+    ("answers", "left"),
+    [
+        ({"crictl": Completed(0, json.dumps({"items": SANDBOXES}), "")}, 1),
+        ({"crictl": Completed(1, "", "no endpoint"), "ctr": Completed(0, f"{DAEMON}\n", "")}, 1),
+        ({"crictl": Completed(0, "no JSON", "")}, 2),
+        ({}, 2),
+    ],
+    ids=["crictl", "ctr", "nonsense", "no answer"],
+)
+def test_static_pods_and_those_of_daemon_sets_are_no_running_work(host, pod, answers, left):
+    class Node(Sysroot):
+        def query(self, argv, *_):
+            return answers.get(argv[0])
+
+    host.write("/run/containerd/containerd.sock", "")
+    for uid, sandbox in (("1a_2b", DAEMON), ("3c_4d", REPLICA), ("5e" * 16, "f" * 64)):
+        host.write(f"/sys/fs/cgroup/{pod.format(uid, sandbox)}/cgroup.procs", "7\n")
+    found = read_work(Node(str(host.root)))
+    assert (found["pods"], running_work(found)) == (3, {"pod": left})
+
+
+def test_system_containers_are_running_work(host):
+    for folder, populated in {"lxc/100": 1, "lxc/101": 0, "lxc.monitor/100": 1, "lxc.payload.web": 1}.items():
+        host.write(f"/sys/fs/cgroup/{folder}/cgroup.events", f"populated {populated}\nfrozen 0\n")
+    host.write("/sys/fs/cgroup/lxc/cgroup.events", "populated 1\n")
+    assert running_work(work(host)) == {"container": 2}
 
 
 @pytest.mark.parametrize(

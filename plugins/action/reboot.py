@@ -3,16 +3,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from ansible import constants
 
-from ..module_utils.errors import EpycError
+from ..module_utils.errors import EpycError, explain
 from ..plugin_utils.action import EpycAction
 from ..plugin_utils.bios.staged import staged
+from ..plugin_utils.reboot import rules
 from ..plugin_utils.reboot.hooks import find_hooks
-from ..plugin_utils.reboot.procedure import Reboot
+from ..plugin_utils.reboot.procedure import DrainFirst, Reboot
 from ..plugin_utils.reboot.turns import turn
 from ..plugin_utils.settings.catalog import names_of
 from ..plugin_utils.settings.declared import reboot as declared
@@ -44,6 +47,8 @@ class ActionModule(EpycAction):
         "mode": {"type": "str", "choices": list(_MODES), "default": "role"},
         "asked": {"type": "bool", "default": True},
         "reasons": {"type": "dict", "default": {}},
+        "drained": {"type": "bool", "default": True},
+        "resume": {"type": "dict"},
     }
     # As in revert: a mistake in the tuning must not stand in the way.
     SETTINGS = ("sysroot", *names_of(declared.SETTINGS))
@@ -60,7 +65,11 @@ class ActionModule(EpycAction):
             also=dict(args["reasons"]),
             firmware=lambda: staged(target.settings, target.is_sysroot),
             for_firmware=mode.for_firmware,
+            kexec=partial(self._restart, reboot_command="systemctl kexec"),
+            is_drained=args["drained"],
         )
+        if args["resume"]:
+            return self._take_turn(reboot, mode, lambda: reboot.resume(args["resume"]))
         released = not target.check_mode and reboot.release()
         if not reboot.is_due:
             return {"changed": released, "due": False, "rebooted": False, "reasons": {}}
@@ -84,17 +93,27 @@ class ActionModule(EpycAction):
             # Without hooks, refusals wait for the host's turn, where they stop the hosts behind it.
             if hooks:
                 reboot.check()
-            return found
-        with nullcontext() if mode.is_rollout else turn(constants.DEFAULT_LOCAL_TMP, self.host_name):
-            return reboot.run()
+            # A trial boot that is already running must be judged before its timer ends it.
+            return {**found, "drain_first": rules.phase(reboot.state) != "running"}
+        return self._take_turn(reboot, mode, reboot.run)
+
+    def _take_turn(self, reboot: Reboot, mode: Mode, run: Callable[[], Result]) -> Result:
+        try:
+            with nullcontext() if mode.is_rollout else turn(constants.DEFAULT_LOCAL_TMP, self.host_name):
+                try:
+                    return run()
+                except DrainFirst as pause:
+                    return {"changed": True, "rebooted": bool(reboot.boots), "resume": pause.progress}
+        except (EpycError, OSError) as error:
+            return {"failed": True, "msg": explain(error), "rebooted": bool(reboot.boots)}
 
     def _tuning(self) -> Settings:
         """A reboot undoes nothing, even if it is given fewer settings than `site` was."""
         return self.read_settings(epyc_prune=False)
 
-    def _restart(self, seconds: int) -> None:
+    def _restart(self, seconds: int, **options: str) -> None:
         task = self._task.copy()
-        task.args = {"reboot_timeout": seconds, "msg": "Reboot by ccx.epyc"}
+        task.args = {"reboot_timeout": seconds, "msg": "Reboot by ccx.epyc", **options}
         action = self._shared_loader_obj.action_loader.get(
             "ansible.legacy.reboot",
             task=task,

@@ -26,10 +26,12 @@ from typing import NamedTuple, NoReturn
 from .errors import EpycError, NotApplicable, Rejected
 
 COMMAND_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+# x86-64's number for kexec_file_load(2), and two of its flags.
+_KEXEC_FILE_LOAD, _KEXEC_UNLOAD, _KEXEC_NO_INITRAMFS = 320, 1, 4
 _SCRATCH_SUFFIX = ".epyc-new~"
 LOCK_WAIT_SECONDS = 600
 # Every method that changes a host.
-WRITES = ("poke", "replace", "symlink", "remove", "discard_scratch", "mkdir", "rmdir", "run")
+WRITES = ("poke", "replace", "symlink", "remove", "discard_scratch", "mkdir", "rmdir", "run", "load_kernel")
 _ENVIRONMENT = {
     "PATH": ":".join(COMMAND_PATH),
     "LC_ALL": "C",
@@ -295,6 +297,20 @@ class Host:
                 raise
             return error.errno == errno.ENOENT
         return True
+
+    def load_kernel(self, kernel: str | None, initrd: bytes = b"", line: str = "") -> None:
+        """Have the next kexec start this kernel; with None, unload it. The kernel's refusal comes as OSError."""
+        # Few runs need it, and it is slow to import.
+        import ctypes
+
+        text = line.encode("utf-8", "surrogateescape") + b"\0"
+        flags = _KEXEC_UNLOAD if kernel is None else 0 if initrd else _KEXEC_NO_INITRAMFS
+        with open(self.path(kernel or os.devnull), "rb") as image, open(os.memfd_create("initrd"), "wb") as memory:
+            memory.write(initrd)
+            memory.flush()
+            numbers = map(ctypes.c_long, (_KEXEC_FILE_LOAD, image.fileno(), memory.fileno(), len(text)))
+            if ctypes.CDLL(None, use_errno=True).syscall(*numbers, text, ctypes.c_long(flags)):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), kernel)
 
     # Commands
 

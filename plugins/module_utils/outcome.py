@@ -15,7 +15,7 @@ NOT_APPLICABLE: Final = "not_applicable"
 DRIFT: Final = "drift"
 FAILED: Final = "failed"
 
-Code = Literal["", "denied", "needs_restart", "not_applied", "no_trial"]
+Code = Literal["", "denied", "needs_restart", "not_applied", "no_trial", "by_kexec"]
 # It takes root.
 DENIED: Final = "denied"
 # A guest runs without its tuning.
@@ -24,6 +24,8 @@ NEEDS_RESTART: Final = "needs_restart"
 NOT_APPLIED: Final = "not_applied"
 # The new command line cannot be booted just once.
 NO_TRIAL: Final = "no_trial"
+# It can, but not through the boot loader.
+BY_KEXEC: Final = "by_kexec"
 
 
 @dataclass

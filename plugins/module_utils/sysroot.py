@@ -103,6 +103,9 @@ class Sysroot(Host):
     def require_unlocked(self, place: str, path: str) -> None:
         """A capture may lie on a read-only disk, which says nothing of the host that it came from."""
 
+    def load_kernel(self, kernel: str | None, initrd: bytes = b"", line: str = "") -> None:
+        self.skip(["kexec", "--load", kernel, "--append", line] if kernel else ["kexec", "--unload"])
+
     def has_systemd(self) -> bool:
         return False
 

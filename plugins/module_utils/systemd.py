@@ -68,3 +68,10 @@ def show(host: Host, unit: str, *properties: str) -> dict[str, str]:
     )
     lines = done.out.splitlines() if done and not done.rc else []
     return dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def quoted(program: str) -> str:
+    """A path as the first word of a unit's command line."""
+    if re.fullmatch(r"[\w/.-]+", program):
+        return program
+    return '"{}"'.format(program.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%"))

@@ -10,7 +10,7 @@ from .boot import stored
 from .change.request import RoleRequest
 from .errors import EpycError
 from .host import Host
-from .outcome import NO_TRIAL
+from .outcome import BY_KEXEC, NO_TRIAL
 from .record.store import Record
 from .state.boot import of_xen
 from .state.snapshot import read_facts
@@ -23,7 +23,7 @@ _ROLE = "kernel_cmdline"
 
 def take(host: Host, params: dict[str, Any]) -> service.Result:
     name = params["step"]
-    result: service.Result = {"changed": False, "obstacle": None, "armed": False}
+    result: service.Result = {"changed": False, "obstacle": None, "armed": False, "by_kexec": False}
     if name != "settle":
         result.update(_ask(host, params))
     elif host.has_systemd():
@@ -36,6 +36,7 @@ def _ask(host: Host, params: dict[str, Any]) -> service.Result:
     name, record = params["step"], Record(host)
     step = Step(step="arm" if name == "inspect" else name, seconds=params.get("seconds") or 0)
     step.update({"plain": params.get("plain", False), "cause": params.get("cause") or ""})
+    step.update({"kexec": params.get("kexec", False), "force": params.get("force", False)})
     request = RoleRequest(events={stored.key(stored.LINUX): step})
     if name == "generalise":
         request["absent"] = [subject for subject, held in record.wanted.get(_ROLE, {}).items() if held["layouts"]]
@@ -47,4 +48,6 @@ def _ask(host: Host, params: dict[str, Any]) -> service.Result:
     is_armed = name == "arm" and not obstacle and bool(trial) and trial["phase"] == "armed"
     if step["step"] == "arm" and stored.items_in(record, stored.XEN) and of_xen(host, record):
         obstacle = UNDER_XEN
-    return {"changed": done["changed"] and name != "inspect", "obstacle": obstacle, "armed": is_armed}
+    by_kexec = not obstacle and any(outcome["code"] == BY_KEXEC for outcome in done["outcomes"])
+    changed = done["changed"] and name != "inspect"
+    return {"changed": changed, "obstacle": obstacle, "armed": is_armed, "by_kexec": by_kexec}

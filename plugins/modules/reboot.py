@@ -44,6 +44,15 @@ options:
     description: Reasons for a reboot that the host's facts do not show, by name.
     type: dict
     default: {}
+  drained:
+    description: Whether the drain hook has just run.
+    type: bool
+    default: true
+    version_added: 1.1.0
+  resume:
+    description: The RV(resume) of the call before.
+    type: dict
+    version_added: 1.1.0
 """
 
 EXAMPLES = r"""
@@ -54,11 +63,15 @@ EXAMPLES = r"""
 RETURN = r"""
 rebooted:
   description: Whether the host was rebooted.
-  returned: success
+  returned: success, and when a reboot fails
   type: bool
 reasons:
   description: What waited for the reboot, and why.
   returned: success
+  type: dict
+resume:
+  description: Where to go on after a drain.
+  returned: when there is a drain hook, and work has started that a further reboot would cut off
   type: dict
 trial:
   description: Whether a new command line passed a trial boot.

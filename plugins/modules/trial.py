@@ -36,6 +36,16 @@ options:
     description: For V(arm), whether to make the new line the default where no trial is possible.
     type: bool
     default: false
+  kexec:
+    description: For V(inspect) and V(arm), whether kexec may stand in for a loader that cannot boot an entry once.
+    type: bool
+    default: false
+    version_added: 1.1.0
+  force:
+    description: For V(arm), whether the timer that ends the trial reboots under running work.
+    type: bool
+    default: false
+    version_added: 1.1.0
   cause:
     description: For V(reject), what went wrong.
     type: str
@@ -56,6 +66,10 @@ armed:
   description: Whether the next boot is a trial.
   returned: for V(arm)
   type: bool
+by_kexec:
+  description: Whether the trial must be started by C(systemctl kexec).
+  returned: for V(inspect) and V(arm)
+  type: bool
 """
 
 from ansible.module_utils.basic import AnsibleModule
@@ -70,6 +84,8 @@ def main() -> None:
             "step": {"type": "str", "choices": list(STEPS), "required": True},
             "seconds": {"type": "int"},
             "plain": {"type": "bool", "default": False},
+            "kexec": {"type": "bool", "default": False},
+            "force": {"type": "bool", "default": False},
             "cause": {"type": "str"},
             "sysroot": {"type": "path", "default": "/"},
         },

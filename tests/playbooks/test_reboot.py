@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.rebooting import PANIC, GrubHost
+from tests.support.rebooting import PANIC, GrubHost, Killed
 from tests.support.site import CHECKOUT, ansible, playbook
 
 STAND_INS = Path(__file__).with_name("stand_ins")
@@ -95,6 +95,37 @@ def test_a_role_alone_reboots_one_host_at_a_time_under_any_strategy(fleet):
     assert len(site.rebooted) == 1
     assert len(re.findall(rf"fatal: .*because {site.rebooted[0]} failed before it", done.stdout)) == 2
     assert not any(PANIC in host.default_line() for host in site.hosts.values())
+
+
+def test_a_failed_drain_is_undone_and_stops_the_rollout(fleet):
+    site = fleet("ab")
+    for host in site.hosts.values():
+        host.site(kernel_args=["loglevel=6"])
+    (site.folder / "stuck.yml").write_text("- fail: {msg: a guest does not stop}\n")
+    done = site.play("ccx.epyc.reboot", epyc_reboot_drain="stuck.yml", epyc_reboot_undrain="undrain.yml")
+    assert (done.returncode, site.events, site.hooks) == (2, [], ["undrain:a"])
+    assert done.stdout.count("fatal:") == done.stdout.count("a guest does not stop") == 1
+
+
+def test_a_trial_that_a_killed_run_left_is_judged_first_and_drained_only_for_its_fallback(fleet):
+    def die(_seconds):
+        host.power_cycle()
+        raise Killed
+
+    site = fleet("a")
+    host = site.hosts["a"]
+    original = host.default_line()
+    host.site(thp="never", kernel_args=["loglevel=6"])
+    procedure = host.procedure()
+    procedure.restart = die
+    with pytest.raises(Killed):
+        procedure.run()
+    host.start_job()
+    host.write("/sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never\n")
+    done = site.play("ccx.epyc.reboot", epyc_reboot_drain="drain.yml", epyc_reboot_undrain="undrain.yml")
+    assert (done.returncode, site.hooks, site.rebooted) == (2, ["drain:a"], ["a"])
+    assert done.stdout.index("Reboot and verify") < done.stdout.index("hook drain")
+    assert host.running_line() == original
 
 
 def test_a_foreign_play_does_not_drain_all_its_hosts_at_once(fleet):

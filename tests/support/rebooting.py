@@ -15,6 +15,7 @@ from tools.simulator import reboot, update_grub
 PANIC = "init=/bin/false"
 NO_NETWORK = "systemd.mask=networking.service"
 TIMER_RUNS = "/run/trial-timer-runs"
+KEXEC_LOADED = "/sys/kernel/kexec_loaded"
 
 
 class Killed(BaseException):
@@ -32,6 +33,8 @@ class GrubHost(Site):
         self.bios = {}
         # The controller dies before its write or command of this number.
         self.writes_left = None
+        # The kernel, initramfs and line that wait for kexec.
+        self.loaded = None
 
     def _open(self, root):
         site = self
@@ -46,6 +49,11 @@ class GrubHost(Site):
                 site.commands.append(shlex.join(argv))
                 site.execute(*argv)
                 return Completed(0, "", "")
+
+            def load_kernel(self, kernel, initrd=b"", line=""):
+                site.count_write()
+                site.loaded = kernel and (kernel, initrd, line)
+                site.write(KEXEC_LOADED, f"{int(bool(kernel))}\n")
 
             def replace(self, *args):
                 site.count_write()
@@ -102,12 +110,25 @@ class GrubHost(Site):
     def own_entries(self):
         return {name: line for name, line in self.menu().items() if "epyc" in name}
 
+    def start_job(self):
+        self.write("/proc/4242/comm", "slurmstepd\n")
+        self.write("/proc/4242/cmdline", "slurmstepd: [17.batch]\0")
+
+    def kexec(self, _seconds=None):
+        """The firmware has no part in it, and so applies nothing."""
+        self._start(self.loaded[2].partition(" ")[2], {})
+
     def power_cycle(self, _seconds=None):
+        bios, self.bios = self.bios, {}
+        self._start(self.menu().get(self.take_one_shot()) or self.default_line(), bios)
+
+    def _start(self, line, bios):
         """Boot until the host can be reached."""
-        line = self.menu().get(self.take_one_shot()) or self.default_line()
         self.boots.append(line)
-        reboot(self.root, line, **self.bios)
-        self.bios = {}
+        has_kexec, self.loaded = self.file(KEXEC_LOADED).exists(), None
+        reboot(self.root, line, **bios)
+        if has_kexec:
+            self.write(KEXEC_LOADED, "0\n")
         self.write("/proc/sys/kernel/panic", f"{['0', *re.findall(r' panic=([0-9]+)', line)][-1]}\n")
         if "systemd.wants=epyc-trial.timer" in line and self.file("/etc/systemd/system/epyc-trial.timer").exists():
             self.write(TIMER_RUNS, "")
@@ -132,7 +153,8 @@ class GrubHost(Site):
         return target
 
     def procedure(self, asked=True, **values):
-        return Reboot(self.target(**values), self.power_cycle, lambda: settings(**values), asked=asked, pause=float)
+        options = {"asked": asked, "pause": float, "kexec": self.kexec}
+        return Reboot(self.target(**values), self.power_cycle, lambda: settings(**values), **options)
 
     def reboot(self, **values):
         """As the playbook `reboot`."""

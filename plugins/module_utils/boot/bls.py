@@ -15,7 +15,7 @@ from .sources import CmdlineFile, Options, bls_key
 
 KERNEL_CMDLINE = "/etc/kernel/cmdline"
 VENDOR_CMDLINE = "/usr/lib/kernel/cmdline"
-_NOT_OURS_TO_EDIT = re.compile(r"rescue|recovery|^(a-)?epyc-", re.IGNORECASE)
+_NOT_OURS_TO_EDIT = re.compile(r"rescue|recovery|^(~?a-)?epyc-", re.IGNORECASE)
 # kernel-install and the loaders add these to each entry themselves.
 _PER_ENTRY = ("initrd", "BOOT_IMAGE", "systemd.machine_id")
 

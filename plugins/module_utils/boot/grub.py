@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from ..errors import EpycError
@@ -26,14 +27,15 @@ def taker(shell: Shell, variables: tuple[str, ...]) -> str:
     return next((name for name in variables if line.END in words(shell, name)), variables[-1])
 
 
-def line_of(shell: Shell, variables: tuple[str, ...], environment: dict[str, str], env_path: str) -> Line:
-    found = Line(DEFAULTS, [])
+def line_of(shell: Shell, variables: tuple[str, ...], environment: dict[str, str], homes: dict[str, str]) -> Line:
+    """`homes` has the file that sets each variable of GRUB's `environment`."""
+    found = Line(DEFAULTS, [], is_uncertain=not shell.uncertain.isdisjoint(variables))
     for name in variables:
         if stray := line.GRUB_WORD.sub("", shell.text(name)).strip():
             path = next(char.path for char in reversed(shell.variables[name]) if char.text == stray[0])
             raise EpycError(f"{path}: {stray[0]} is never closed in the value of {name}. Mend it, then run again.")
         for match in line.GRUB_WORD.finditer(shell.text(name)):
-            path = env_path if grubenv.reference(match[0]) else shell.variables[name][match.start()].path
+            path = homes.get(grubenv.reference(match[0]) or "") or shell.variables[name][match.start()].path
             for arg in grubenv.expand([match[0]], environment):
                 found.args.append(arg)
                 found.origins.setdefault(arg, path)
@@ -54,13 +56,18 @@ class GeneratedGrub(Loader):
     def entries(self) -> list[Entry]:
         return grub_menu.entries(self.host, self.config)
 
+    def as_booted(self, entry: Entry, args: Sequence[str]) -> list[str]:
+        return grub_menu.as_booted(entry, args)
+
     def generated(self) -> list[str]:
         return [self.config]
 
     def line_from(self, shell: Shell, variables: tuple[str, ...]) -> Line:
         """The line that the generator would make of these variables."""
         environment = grub_menu.environment(self.host, self.config)
-        found = line_of(shell, variables, environment, self.config.replace("grub.cfg", "grubenv"))
+        homes = dict.fromkeys(environment, self.config.replace("grub.cfg", "grubenv"))
+        homes |= {name: f"{self.config} (`set {name}`)" for name in grub_menu.set_in(self.host.read(self.config) or "")}
+        found = line_of(shell, variables, environment, homes)
         if entries := self.entries():
             # The generator itself writes `root=... ro`.
             args = entries[0].args

@@ -19,9 +19,17 @@ _CONFIG = "/boot/grub2/grub.cfg"
 
 
 def find_config(host: Host) -> str:
-    """Up to RHEL 8, a UEFI host has its menu on the EFI partition; elsewhere the file there only points to /boot."""
-    on_esp = host.glob("/boot/efi/EFI/*/grub.cfg")
-    candidates = [*on_esp, _CONFIG] if host.exists("/sys/firmware/efi") else [_CONFIG, *on_esp]
+    """Up to RHEL 8, a UEFI host has its menu on the EFI partition; elsewhere the file there only points to /boot.
+
+    The system's own link says which folder there is its own: an earlier distribution may have left another.
+    """
+    is_uefi = host.exists("/sys/firmware/efi")
+    link = "/etc/grub2-efi.cfg" if is_uefi else "/etc/grub2.cfg"
+    if host.readlink(link) and host.stat(link):
+        candidates = [host.resolve(link)]
+    else:
+        on_esp = host.glob("/boot/efi/EFI/*/grub.cfg")
+        candidates = [*on_esp, _CONFIG] if is_uefi else [_CONFIG, *on_esp]
     return next((path for path in candidates if "### BEGIN" in host.head(path, 4096)), _CONFIG)
 
 

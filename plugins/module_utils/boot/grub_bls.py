@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Sequence
 
 from ..host import Host
-from . import bls, grub, grub2, grubenv, menus
+from . import bls, grub, grub2, grub_menu, grubenv, menus
 from .loader import Entry, Line, Signs, grub_overhead
 from .rewrite import Read, SharedFileLoader
 from .shell import Shell
@@ -24,6 +25,13 @@ class BlsMenu(menus.EntryFiles, menus.GrubMenu):
     @property
     def config(self) -> str:
         return grub2.find_config(self.host)
+
+    def entry_id(self, name: str) -> str:
+        """A tilde sorts before all else, for GRUB and also for the grubby that uses `sort -V`."""
+        return f"~{name}"
+
+    def former_file(self, name: str) -> str | None:
+        return f"{self.place}/{name}.conf"
 
 
 class BlsGrub(SharedFileLoader):
@@ -51,6 +59,9 @@ class BlsGrub(SharedFileLoader):
 
     def entries(self) -> list[Entry]:
         return self._entries(self.host.read)
+
+    def as_booted(self, entry: Entry, args: Sequence[str]) -> list[str]:
+        return grub_menu.as_booted(entry, args)
 
     def obstacles(self) -> list[str]:
         entries = self.entries()
@@ -84,7 +95,8 @@ class BlsGrub(SharedFileLoader):
         found = [*entries, *bls.template_line(entries, read)]
         if (defaults := read(grub.DEFAULTS)) is not None:
             shell = Shell().source(grub.DEFAULTS, defaults)
-            found.append(grub.line_of(shell, grub.LINUX, grubenv.parse(read(self.grubenv)), self.grubenv))
+            variables = grubenv.parse(read(self.grubenv))
+            found.append(grub.line_of(shell, grub.LINUX, variables, dict.fromkeys(variables, self.grubenv)))
         return found
 
     def _kernelopts(self, entries: list[Entry], read: Read) -> Source | None:
@@ -107,7 +119,7 @@ class BlsGrub(SharedFileLoader):
             entry.origins = {arg: homes.get(arg, self.grubenv) for arg in shared if arg not in entry.args}
             entry.args, entry.overhead = grubenv.expand(entry.args, variables), grub_overhead(entry.kernel)
             entry.initrds = grubenv.expand(entry.initrds, variables)
-        saved = variables.get("saved_entry")
+        saved = grub_menu.default_choice(read(self.config) or "", variables, otherwise="${saved_entry}")
         named = (entry for index, entry in enumerate(entries) if saved in (entry.id, entry.title, str(index)))
         return bls.default_first(bls.of_this_system(self.host, entries), next(named, None))
 

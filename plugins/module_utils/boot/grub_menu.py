@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..host import Host
@@ -15,6 +16,7 @@ _SECTION = re.compile(r"### BEGIN (\S+) ###")
 # Grub Customizer's `_proxy` scripts only filter and rename what the stock script prints.
 _OWN_SECTION = re.compile(r".*/\d+_linux(_zfs|_xen)?(_proxy)?")
 _RESCUE = re.compile(r"recovery|rescue|failsafe", re.IGNORECASE)
+_SET = re.compile(rf"^set (\w+)=({line.GRUB_WORD.pattern})", re.MULTILINE)
 _DEFAULT = re.compile(r'^\s*set default=(?!"?\$\{next_entry)"?([^"\n]*)', re.MULTILINE)
 
 
@@ -37,14 +39,26 @@ class Item:
 
 
 def environment(host: Host, config: str) -> dict[str, str]:
-    return grubenv.parse(host.read(f"{posixpath.dirname(config)}/grubenv"))
+    """GRUB's variables when it comes to the entries. tuned sets `tuned_params` in grub.cfg itself."""
+    return {**grubenv.parse(host.read(f"{posixpath.dirname(config)}/grubenv")), **set_in(host.read(config) or "")}
 
 
-def default_choice(text: str, variables: dict[str, str]) -> str:
+def set_in(text: str) -> dict[str, str]:
+    """The variables that a menu sets to a fixed text, outside any condition or function."""
+    return {name: _unquoted(word) for name, word in _SET.findall(text) if "$" not in word}
+
+
+def as_booted(entry: Entry, args: Sequence[str]) -> list[str]:
+    """GRUB names the kernel, takes its own quotes off, and puts double ones around an argument with a space."""
+    words = map(_unquoted, args)
+    return [f"BOOT_IMAGE={entry.kernel}", *(f'"{word}"' if " " in word else word for word in words)]
+
+
+def default_choice(text: str, variables: dict[str, str], otherwise: str = "") -> str:
     """What `default` is set to on an ordinary boot: a number, an id or a title, with `>` into submenus."""
-    chosen = _DEFAULT.findall(text)
-    name = grubenv.reference(chosen[0]) if chosen else None
-    return variables.get(name, "") if name else "".join(chosen[:1])
+    chosen: str = [*_DEFAULT.findall(text), otherwise][0]
+    name = grubenv.reference(chosen)
+    return variables.get(name, "") if name else chosen
 
 
 def items(host: Host, config: str) -> list[Item]:
@@ -74,6 +88,7 @@ def entries(host: Host, config: str) -> list[Entry]:
             kernel, *words = kernels[0]
             entry = Entry(config, grubenv.expand(words, variables), grub_overhead(kernel), id=item.id, title=item.title)
             entry.kernel, entry.initrds = kernel, [path for words in initrds for path in words]
+            entry.written = words
             entry.text = "".join(f"{text}\n" for text in item.body)
             found.append(entry)
     return found

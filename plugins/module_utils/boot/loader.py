@@ -35,6 +35,8 @@ class Line:
     overhead: int = 0
     # The file that an argument comes from, where that is not `path`.
     origins: dict[str, str] = field(default_factory=dict)
+    # Whether a condition or a command in the source files may give other arguments than these.
+    is_uncertain: bool = False
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Entry(Line):
     initrds: list[str] = field(default_factory=list)
     # The entry as it is written: a whole BLS file, or the body of a `menuentry`.
     text: str = ""
+    # Its arguments with GRUB's variables unexpanded, where a copy of the entry can use those too.
+    written: list[str] | None = None
 
 
 @dataclass
@@ -78,9 +82,17 @@ class BootMenu:
         """An entry that boots the model's kernel with other arguments."""
         raise NotImplementedError
 
+    def entry_id(self, name: str) -> str:
+        """What the loader calls an entry of ours."""
+        return name
+
     def file(self, name: str) -> str:
         """Where an entry of ours is written."""
         raise NotImplementedError
+
+    def former_file(self, name: str) -> str | None:
+        """Where release 1.0.0 wrote it, if that was elsewhere."""
+        return None
 
     def read(self, name: str) -> str | None:
         raise NotImplementedError
@@ -91,6 +103,10 @@ class BootMenu:
 
     def obstacle(self) -> str | None:
         """Why an entry cannot be booted just once."""
+        raise NotImplementedError
+
+    def other_next_entry(self) -> str:
+        """An entry that someone else has chosen for the next boot."""
         raise NotImplementedError
 
     def command_to_arm(self) -> list[str]:
@@ -106,7 +122,7 @@ class BootMenu:
 
 class Loader:
     name: ClassVar[str]
-    # How it takes an entry of ours and boots that once; or None, with the reason.
+    # How it takes an entry of ours and boots that once; or None, with the reason. kexec can stand in for it.
     menu: ClassVar[type[BootMenu] | None] = None
     no_trial: ClassVar[str] = ""
 
@@ -131,6 +147,10 @@ class Loader:
     def lines(self) -> list[Line]:
         """The lines that the loader's source files give now, for installed and future kernels, the default first."""
         raise NotImplementedError
+
+    def as_booted(self, entry: Entry, args: Sequence[str]) -> list[str]:
+        """What the kernel would be handed if the entry had these arguments."""
+        return list(args)
 
     def obstacles(self) -> list[str]:
         """Why arguments would not arrive on this host. None of these stops a revert."""

@@ -45,17 +45,20 @@ class GrubMenu(BootMenu):
                 return f"{self._tool('probe')} cannot tell what {path} lies on"
             if not is_safe(done.out.split()):
                 return f"GRUB cannot write {path} on {' and '.join(done.out.split())}, so it would try for ever"
-        return None if self._next_entry() in ("", TRIAL) else f"GRUB is already set to boot {self._next_entry()!r} next"
+        return None
+
+    def other_next_entry(self) -> str:
+        return "" if self._next_entry() in (TRIAL, self.entry_id(TRIAL)) else self._next_entry()
 
     def command_to_arm(self) -> list[str]:
-        return [self._tool("reboot"), TRIAL]
+        return [self._tool("reboot"), self.entry_id(TRIAL)]
 
     def require_armed(self) -> None:
-        if self._next_entry() != TRIAL:
+        if self._next_entry() != self.entry_id(TRIAL):
             raise EpycError(f"{self._tool('reboot')} did not set next_entry in {self.environment}")
 
     def command_to_disarm(self) -> list[str] | None:
-        is_ours = grubenv.parse(self.host.read(self.environment)).get("next_entry") in ("", TRIAL)
+        is_ours = "next_entry" in grubenv.parse(self.host.read(self.environment)) and not self.other_next_entry()
         return [self._tool("editenv"), self.environment, "unset", "next_entry"] if is_ours else None
 
     def _next_entry(self) -> str:
@@ -128,7 +131,7 @@ class EntryFiles(BootMenu):
         return "\n".join([f"title {_TITLES[name]}", *kept, f"options {' '.join(args)}", ""])
 
     def file(self, name: str) -> str:
-        return f"{self.place}/{name}.conf"
+        return f"{self.place}/{self.entry_id(name)}.conf"
 
     def read(self, name: str) -> str | None:
         return self.host.read(self.file(name))

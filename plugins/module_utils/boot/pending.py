@@ -16,7 +16,7 @@ from ..record.store import Record
 from ..virt import xl
 from . import cpu_lists, effects, line, pages, precedence, stored, trial_args
 from .line import Edit
-from .stored import LINUX, XEN, CmdlineItem, NextBoot
+from .stored import LINUX, XEN, CmdlineItem, LoaderState, NextBoot
 
 
 class OurCount(NamedTuple):
@@ -29,6 +29,11 @@ def edit_of(items: Sequence[CmdlineItem]) -> Edit:
     added = sorted((item for item in items if "arg" in item), key=lambda item: item["rank"])
     removed = dict.fromkeys(item["absent"] for item in items if "absent" in item)
     return Edit(tuple(item["arg"] for item in added), tuple(removed))
+
+
+def edit_in(state: LoaderState | None) -> Edit:
+    """What a loader's files hold of ours."""
+    return Edit(tuple(state["edit"]["add"]), tuple(state["edit"]["remove"])) if state else Edit()
 
 
 def running_line(host: Host, name: str = LINUX) -> list[str]:

@@ -13,6 +13,7 @@ from .rewrite import Read, SharedFileLoader
 from .sources import FirstLine, Source
 
 PARTITIONS = "/etc/kernel/proxmox-boot-uuids"
+_PINS = ("/etc/kernel/next-boot-pin", "/etc/kernel/proxmox-boot-pin")
 # Proxmox keeps its EFI partitions unmounted. This mount is in a namespace of its own, and ends with the command.
 SHOW_ENTRIES = '{ mount -o ro "$1" /mnt || mount "$1" /mnt; } && tail -v -n +1 /mnt/loader/entries/proxmox-*.conf'
 # `initrd=\\EFI\\proxmox\\VERSION\\initrd.img-VERSION`
@@ -41,7 +42,8 @@ class Proxmox(SharedFileLoader):
             found += bls.newest_first(
                 [bls.parse(f"{uuid}:{path}", text) for path, text in zip(parts[1::2], parts[2::2])]
             )
-        return found
+        pin = next(filter(None, map(self.host.value, _PINS)), None)
+        return bls.default_first(found, next((entry for entry in found if entry.id == f"proxmox-{pin}"), None))
 
     def obstacles(self) -> list[str]:
         if line.labelled(self.lines()[0].args, "root"):

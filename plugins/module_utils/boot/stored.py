@@ -87,6 +87,8 @@ class Armed(TypedDict):
     boot_id: str
     # What the default line has in place of the trial's arguments.
     default_args: NextBoot
+    # Whether the trial is loaded for kexec, rather than chosen in the boot menu.
+    by_kexec: NotRequired[bool]
 
 
 class Menu(TypedDict):

@@ -29,7 +29,10 @@ class SystemdBootMenu(menus.EntryFiles):
             return "bootctl is not installed"
         if not self.host.is_dir(_EFI_VARIABLES) or self.host.is_read_only(_EFI_VARIABLES):
             return "the EFI variables cannot be written"
-        return None if self._next_entry() in ("", _TRIAL_FILE) else "systemd-boot already has a one-shot entry"
+        return None
+
+    def other_next_entry(self) -> str:
+        return "" if self._next_entry() == _TRIAL_FILE else self._next_entry()
 
     def command_to_arm(self) -> list[str]:
         return ["bootctl", "set-oneshot", _TRIAL_FILE]

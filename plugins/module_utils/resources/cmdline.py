@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import json
 
-from ..boot import bypass, cpu_lists, detect, effects, line, pending, precedence, refusals, xen
+from ..boot import bypass, cpu_lists, detect, effects, line, own_words, pending, precedence, refusals, xen
 from ..boot.line import Edit
 from ..boot.loader import Line, Loader, Update
 from ..boot.stored import XEN, CmdlineItem, CmdlineLedger, LoaderState, NextBoot, Notes
@@ -16,14 +16,20 @@ from .base import Resource, Stage
 from .run import Mode
 
 
-def _checked_update(loader: Loader, edit: Edit, notes: Notes) -> Update:
+def _checked_update(loader: Loader, old: Edit, edit: Edit, notes: Notes) -> Update:
     """The loader's update, or a refusal with every cause."""
     causes = loader.obstacles() if edit != Edit() else []
     try:
         update = loader.update_for(edit, notes)
     except EpycError as error:
         raise refusals.refusal([*causes, str(error)]) from error
-    causes += refusals.faults(update.lines, edit, loader.last_cpu, is_blocked=bool(causes))
+    lines = update.lines[:]
+    if lines and lines[0].is_uncertain and (entries := loader.entries()):
+        # Only the generated entry shows what a condition in the sources has come to.
+        args = own_words.edited(entries[0], loader.lines()[0], lines[0], old, edit)
+        place = f"the files that {entries[0].path} is generated from"
+        lines.append(Line(place, args, entries[0].overhead, lines[0].origins))
+    causes += refusals.faults(lines, edit, loader.last_cpu, is_blocked=bool(causes))
     if causes:
         raise refusals.refusal([*causes, *boot_files.obstacles(loader, update, edit)])
     return update
@@ -34,9 +40,9 @@ class Change:
 
     def __init__(self, loader: Loader, edit: Edit, state: LoaderState | None) -> None:
         self.loader, self.edit = loader, edit
-        self.old = Edit(tuple(state["edit"]["add"]), tuple(state["edit"]["remove"])) if state else Edit()
+        self.old = pending.edit_in(state)
         self.before_us = state["before_us"] if state else None
-        self.update = _checked_update(loader, edit, state["notes"] if state else {})
+        self.update = _checked_update(loader, self.old, edit, state["notes"] if state else {})
         self.present: list[Line] = [*(loader.entries() if loader.runs_generator() else []), *loader.lines()]
         self.before = self.present[0].args if self.present else []
         self.after = self.update.lines[0].args if self.update.lines else []

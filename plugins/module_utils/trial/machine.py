@@ -12,12 +12,12 @@ from ..boot.stored import LINUX, Armed, CmdlineItem, CmdlineLedger, Failure, Tri
 from ..boot.trial_args import is_trial_boot, trial_words
 from ..boot.trial_states import TRANSITIONS, Event, State, failures_in, same
 from ..errors import EpycError
-from ..outcome import CHANGED, DRIFT, NO_TRIAL, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome
+from ..outcome import BY_KEXEC, CHANGED, DRIFT, NO_TRIAL, NOT_APPLICABLE, OK, PENDING_REBOOT, Outcome
 from ..resources.base import Resource, Stage
 from ..resources.boot_files import NotRestored
 from ..resources.cmdline import Cmdline
 from ..resources.run import Mode, Run
-from . import timer
+from . import timer, watchdog
 from .entries import Entries
 
 _LABEL = "kernel command line"
@@ -30,6 +30,9 @@ class Step(TypedDict, total=False):
     # For `arm`: how long the trial waits to be confirmed, and whether to go without a trial where none is possible.
     seconds: int
     plain: bool
+    # Whether kexec may stand in for the loader, and whether the timer reboots under running work.
+    kexec: bool
+    force: bool
     # For `reject`.
     cause: str
 
@@ -96,7 +99,7 @@ class Machine:
             and not same(self.wanted, self.trials["good"])
             and any(outcome.status == PENDING_REBOOT for outcome in self._preview())
         )
-        return Event.HOLD if is_for_trial and (was_held or self.entries.obstacle() is None) else Event.SET
+        return Event.HOLD if is_for_trial and (was_held or self.entries.way().obstacle is None) else Event.SET
 
     # The actions, one for each event.
 
@@ -114,7 +117,10 @@ class Machine:
         # A line that an outside reboot has brought into force keeps its fallback: a settled host is not written to.
         needs_fallback = not is_proven and not (same(self.wanted, trials["default"]) and self._is_running(self.wanted))
         try:
-            self._menu_changed |= needs_fallback and self.entries.keep_fallback()
+            if needs_fallback:
+                self._menu_changed |= self.entries.keep_fallback()
+            elif not is_proven:
+                self._menu_changed |= self.entries.refresh_fallback()
         except EpycError:
             # The line's own refusals go first: they name every cause, a read-only /boot among them.
             self._preview()
@@ -153,7 +159,8 @@ class Machine:
         trials, seconds = self.trials, self.step.get("seconds", 0)
         if not trials["held"] and self._is_running(self.wanted):
             return []
-        if obstacle := self.entries.obstacle():
+        obstacle, by_kexec = self.entries.way(self.step.get("kexec", False))
+        if obstacle:
             outcomes = [Outcome(NOT_APPLICABLE, detail=obstacle, label=_LABEL, code=NO_TRIAL)]
             if self.step.get("plain", False) and trials["held"]:
                 self._end_trial()
@@ -162,21 +169,27 @@ class Machine:
             return outcomes
         # The trial's arguments come last, so that they prevail.
         words = trial_words(seconds if self.host.which("dracut") else None)
-        args = line.Edit(tuple(words)).applied_to(self.entries.line_with(self.wanted))
-        size = self.entries.loader.default_entry().overhead + len(" ".join(args).encode("utf-8", "surrogateescape"))
+        args = line.Edit(tuple(words)).applied_to(self.entries.line_with(self.wanted, as_written=not by_kexec))
+        expanded = " ".join([*self.entries.line_with(self.wanted), *words])
+        size = self.entries.loader.default_entry().overhead + len(expanded.encode("utf-8", "surrogateescape"))
         if size > line.MAX_BYTES:
             obstacle = f"the line leaves no room for `{' '.join(words)}`"
             return [Outcome(NOT_APPLICABLE, detail=obstacle, label=_LABEL, code=NO_TRIAL)]
         self._end_trial()
         trials["held"] = self.wanted
         default_args = self.entries.differences(self.wanted, trials["good"])
-        trials["armed"] = Armed(boot_id=self.host.boot_id(), default_args=default_args)
+        trials["armed"] = Armed(boot_id=self.host.boot_id(), default_args=default_args, by_kexec=by_kexec)
         outcomes = self._hold()
         if not self.run.dry:
-            timer.install(self.run, seconds)
-            self.entries.arm(args)
+            watchdog.install(self.run, seconds)
+            timer.install(self.run, seconds, waits_for_work=not self.step.get("force", False))
+            try:
+                self.entries.arm(args, by_kexec)
+            except EpycError:
+                self._end_trial()
+                raise
         self._menu_changed = True
-        return outcomes
+        return [*outcomes, Outcome(OK, label=_LABEL, code=BY_KEXEC)] if by_kexec else outcomes
 
     def _confirm(self) -> list[Outcome]:
         is_on_trial = self.state is State.RUNNING
@@ -255,6 +268,7 @@ class Machine:
                 timer.cancel(self.run)
                 self.cmdline.note_next_boot({**pending.read_next_boot(self.host, LINUX), **armed["default_args"]})
             self.entries.disarm()
+            watchdog.remove(self.run)
             timer.remove(self.run)
         self.trials["armed"], self._menu_changed = None, True
 

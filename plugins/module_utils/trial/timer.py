@@ -8,10 +8,15 @@ import re
 from .. import systemd
 from ..boot.trial_args import PANIC_SECONDS, TIMER, running_line
 from ..host import Host
+from ..record.store import FOLDER
+from ..resources import program
 from ..resources.run import Run
 from ..systemd import DAEMON_RELOAD
 
-_SERVICE = TIMER.replace(".timer", ".service")
+_TIMER_FILE = f"{systemd.UNIT_DIR}/{TIMER}"
+_SERVICE_FILE = _TIMER_FILE.replace(".timer", ".service")
+# A copy of its own, since a host may have no other use for the boot program.
+_PROGRAM = f"{FOLDER}/trial.pyz"
 _PANIC = "/proc/sys/kernel/panic"
 # Without dependencies, both also work in a boot that never gets as far as basic.target.
 _UNIT = """\
@@ -23,43 +28,39 @@ IgnoreOnIsolate=yes
 """
 
 
-def units(seconds: int) -> dict[str, str]:
-    return {
-        f"{systemd.UNIT_DIR}/{_SERVICE}": (
-            f"{_UNIT}SuccessAction=reboot\nFailureAction=reboot\n\n[Service]\nType=oneshot\nExecStart=/bin/true\n"
-        ),
-        f"{systemd.UNIT_DIR}/{TIMER}": (
-            f"{_UNIT}Conflicts=shutdown.target\n\n[Timer]\nOnBootSec={seconds}\nAccuracySec=1\n"
-        ),
-    }
-
-
 def obstacle(host: Host) -> str | None:
     if not host.has_systemd():
         return "systemd is not running, so no timer could end the trial"
-    masked = [path for path in units(0) if host.readlink(path)]
+    masked = [path for path in (_SERVICE_FILE, _TIMER_FILE) if host.readlink(path)]
     return f"{masked[0]} is masked, so no timer could end the trial" if masked else None
 
 
-def install(run: Run, seconds: int) -> None:
-    for path, text in units(seconds).items():
-        run.write_file(path, text, 0o644)
+def install(run: Run, seconds: int, waits_for_work: bool) -> None:
+    """The service reboots when its command fails. So only a command that can run, and finds work, holds it back."""
+    command = "/bin/false"
+    if waits_for_work:
+        run.write_file(_PROGRAM, program.build(), 0o644)
+        command = f"{systemd.quoted(run.host.python())} -I -S {_PROGRAM} has-work"
+    service = f"FailureAction=reboot\n\n[Service]\nType=oneshot\nTimeoutStartSec=120\nExecStart={command}\n"
+    timer = f"Conflicts=shutdown.target\n\n[Timer]\nOnBootSec={seconds}\nOnUnitInactiveSec=60\nAccuracySec=1\n"
+    run.write_file(_SERVICE_FILE, _UNIT + service, 0o644)
+    run.write_file(_TIMER_FILE, _UNIT + timer, 0o644)
 
 
 def cancel(run: Run) -> None:
     """Let the running trial boot go on as an ordinary one."""
-    if run.host.exists(f"{systemd.UNIT_DIR}/{TIMER}"):
+    if run.host.exists(_TIMER_FILE):
         run.command(["systemctl", "stop", TIMER])
     if run.host.value(_PANIC) == str(PANIC_SECONDS):
         run.host.poke(_PANIC, _usual_panic(run.host))
-        for program in ("/usr/lib/systemd/systemd-sysctl", "/lib/systemd/systemd-sysctl"):
-            if run.host.exists(program):
-                run.later([program, "--prefix=kernel.panic"])
+        for tool in ("/usr/lib/systemd/systemd-sysctl", "/lib/systemd/systemd-sysctl"):
+            if run.host.exists(tool):
+                run.later([tool, "--prefix=kernel.panic"])
                 break
 
 
 def remove(run: Run) -> None:
-    for path in units(0):
+    for path in (_SERVICE_FILE, _TIMER_FILE, _PROGRAM):
         run.host.remove(path)
     run.later(DAEMON_RELOAD)
 

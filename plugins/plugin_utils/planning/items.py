@@ -14,7 +14,7 @@ from ...module_utils.resources.package import PackageItem
 from ...module_utils.resources.program import ProgramItem
 from ...module_utils.resources.unit import UnitItem, UnitState
 from ...module_utils.state.system import DRACUT_MODULES
-from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
+from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR, quoted
 from .planner import Planner
 
 # Beside the record that it reads: /usr/local can be read-only, or shared by hosts over the network.
@@ -72,10 +72,7 @@ def program() -> Item:
 
 def program_command(planner: Planner) -> str:
     """The start of a unit's command line for our zipapp, deaf to the environment and to site packages."""
-    python = planner.facts["state"]["system"]["python"]
-    if not python.replace("/", "").replace(".", "").replace("-", "").replace("_", "").isalnum():
-        python = '"{}"'.format(python.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%"))
-    return f"{python} -I -S {PROGRAM}"
+    return f"{quoted(planner.facts['state']['system']['python'])} -I -S {PROGRAM}"
 
 
 def boot_unit(planner: Planner, role: str, wanted_by: str = "multi-user.target") -> list[Item]:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn, TypedDict
 
 from ...module_utils.errors import EpycError
 from ...module_utils.state.model import State
@@ -25,6 +25,22 @@ _MAX_BOOTS = 2
 # For what settles only after start-up has finished, such as a link and its IRQs.
 _SECOND_LOOK_SECONDS = 10
 _LINE = "kernel_cmdline"
+
+
+class Progress(TypedDict):
+    """What one call hands to the next, with a drain in between."""
+
+    boots: int
+    # Why the line failed, where only the reboot into the old one is left to do.
+    failure: str
+
+
+class DrainFirst(Exception):
+    """Work has started since the last drain, and the host is to be rebooted again."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self.progress = progress
 
 
 @dataclass
@@ -46,6 +62,10 @@ class Reboot:
     # Whether such a change is itself a reason to reboot, or only something to prepare for.
     for_firmware: bool = False
     pause: Callable[[float], None] = time.sleep
+    # As `restart`, into the kernel that is loaded for kexec. Without it, no trial goes that way.
+    kexec: Callable[[int], None] | None = None
+    # Whether the drain hook, if there is one, has run since the host last started.
+    is_drained: bool = True
     boots: int = 0
     # Roles whose subjects were withdrawn for a new layout, and wait to be planned again.
     withdrawn: set[str] = field(default_factory=set)
@@ -78,7 +98,7 @@ class Reboot:
         if rules.phase(self.state) != "running":
             self._refuse()
             self._bound_to_layout()
-            rules.refuse_without_trial(self._step("inspect")["obstacle"], self.target.settings)
+            self._inspect()
 
     def hold(self) -> bool:
         """Make the last good line the default again, while the host waits for its turn."""
@@ -94,25 +114,60 @@ class Reboot:
 
     def run(self) -> Result:
         self.target.known_facts = None
-        if not self.is_due:
+        if not self.is_due and not self.boots:
             return {"changed": False, "rebooted": False}
         result: Result = {"reasons": self.reasons, "trial": rules.phase(self.state) == "running"}
-        before = self._layout()
+        before, trial_waits, faults = self._layout(), False, []
         if result["trial"]:
             self._step("settle", seconds=self._settling_seconds())
+        elif self.boots:
+            result["trial"] = self._boot()
         else:
             self._prepare_for_firmware()
-            result["trial"] = self._boot()
-            self._require_firmware_applied()
-        while self._plan_again(before) and self.state["pending"] and self.asked and self.boots < _MAX_BOOTS:
-            before = self._layout()
+            # kexec skips the firmware, so that gets a boot of its own, on the last good line.
+            if trial_waits := bool(self._staged and self._inspect()["by_kexec"]):
+                self._step("hold")
+                self._restart(self.target.settings["reboot_timeout"])
+            else:
+                result["trial"] = self._boot()
+            faults = self._firmware_faults()
+        while not faults and (self._plan_again(before) or trial_waits) and self._may_boot_again():
+            before, trial_waits = self._layout(), False
             result["trial"] |= self._boot()
         self.release()
         verdict = self._verify()
-        if verdict.fails(on_pending=bool(self.boots)):
-            self._give_up("\n".join(verdict.lines))
+        of_line = judge([outcome for outcome in verdict.outcomes if rules.is_about_the_line(outcome)])
+        if of_line.fails(on_pending=bool(self.boots)):
+            self._give_up("\n".join([*faults, *verdict.lines]))
         self._step("confirm")
+        if faults or verdict.fails(on_pending=bool(self.boots)):
+            passed = "the new command line passed its trial and is the default, but " if result["trial"] else ""
+            raise EpycError("\n".join([f"{passed}the host does not verify after its reboot:", *faults, *verdict.lines]))
         return {**result, "changed": True, "rebooted": bool(self.boots), "verify": verdict.lines}
+
+    def _may_boot_again(self) -> bool:
+        return bool(self.state["pending"]) and self.asked and self.boots < _MAX_BOOTS
+
+    def resume(self, progress: Progress) -> Result:
+        """Go on after the drain that DrainFirst asked for."""
+        self.boots = progress["boots"]
+        if progress["failure"]:
+            self._fall_back(progress["failure"])
+        return self.run()
+
+    def _inspect(self) -> Result:
+        found = self._step("inspect", kexec=self._may_kexec)
+        rules.refuse_without_trial(found["obstacle"], self.target.settings)
+        return found
+
+    @property
+    def _may_kexec(self) -> bool:
+        return self.kexec is not None and rules.may_kexec(self.target.settings)
+
+    def _require_drained(self, failure: str = "") -> None:
+        rules.refuse_running_work(self.state, self.target.settings)
+        if not self.is_drained and rules.needs_drain(self.state, self.target.settings):
+            raise DrainFirst(Progress(boots=self.boots, failure=failure))
 
     def _refuse(self) -> None:
         rules.refuse_controller(self.state, self.is_local)
@@ -140,43 +195,50 @@ class Reboot:
         """One absent node voids a whole `hugepages=`, and an old CPU list may isolate the wrong cores."""
         self._refuse()
         if self._bound_to_layout():
-            rules.refuse_without_trial(self._step("inspect")["obstacle"], self.target.settings)
+            self._inspect()
             self._step("generalise")
             self.withdrawn.add(_LINE)
 
-    def _require_firmware_applied(self) -> None:
+    def _firmware_faults(self) -> list[str]:
         try:
             left = self._staged and self.firmware()
         except EpycError:
             # A BMC that is slow to return must not fail a host that is back.
-            return
-        if left:
-            bare = "; its line has no per-node arguments until the next site" if self.withdrawn else ""
-            self._give_up(f"the BIOS did not apply {left.changes}: see the BMC's log{bare}")
+            return []
+        bare = "; its line has no per-node arguments until the next site" if self.withdrawn else ""
+        return [f"the BIOS did not apply {left.changes}: see the BMC's log{bare}"] if left else []
 
     def _boot(self) -> bool:
         """Reboot, and say whether it was into a trial."""
         settings = self.target.settings
         self._refuse()
-        armed = self._step("arm", seconds=settings["reboot_trial_timeout"], plain=settings["reboot_without_trial"])
+        self._require_drained()
+        armed = self._step(
+            "arm",
+            seconds=settings["reboot_trial_timeout"],
+            plain=settings["reboot_without_trial"],
+            kexec=self._may_kexec,
+            force=settings["reboot_force"],
+        )
         rules.refuse_without_trial(armed["obstacle"], settings)
         if not armed["armed"]:
             self._restart(settings["reboot_timeout"])
             return False
         try:
-            self._restart(2 * settings["reboot_timeout"] + settings["reboot_trial_timeout"])
+            self._restart(2 * settings["reboot_timeout"] + settings["reboot_trial_timeout"], armed["by_kexec"])
         except EpycError as error:
             raise EpycError(
                 f"{error}. The last good command line is still the default: a reset from the BMC boots it."
             ) from None
         if rules.phase(self.state) != "running":
-            self._step("reject", cause="it panicked, or stayed out of the controller's reach")
+            cause = "it panicked, hung, or stayed out of the controller's reach"
+            self._step("reject", cause=f"{cause}; or kexec does not work on this host" if armed["by_kexec"] else cause)
             raise EpycError(f"the host fell back to its old command line; {self._failure()}")
         return True
 
-    def _restart(self, seconds: int) -> None:
-        self.restart(seconds)
-        self.boots += 1
+    def _restart(self, seconds: int, by_kexec: bool = False) -> None:
+        self.boots, self.is_drained = self.boots + 1, False
+        (self.kexec if by_kexec and self.kexec else self.restart)(seconds)
         self._step("settle", seconds=self._settling_seconds())
 
     def _settling_seconds(self) -> int:
@@ -211,14 +273,17 @@ class Reboot:
             verdict = look()
         return verdict
 
-    def _give_up(self, findings: str) -> None:
+    def _give_up(self, findings: str) -> NoReturn:
         if rules.phase(self.state) != "running":
             raise EpycError(f"the host does not verify after its reboot:\n{findings}")
         self._step("reject", cause="the host did not verify")
+        self._fall_back(findings)
+
+    def _fall_back(self, findings: str) -> NoReturn:
         try:
             if not self.asked:
                 raise EpycError("no reboot was asked for")
-            rules.refuse_running_work(self.state, self.target.settings)
+            self._require_drained(findings)
             self._restart(self.target.settings["reboot_timeout"])
             where = "the host was rebooted into its old command line"
         except EpycError as error:

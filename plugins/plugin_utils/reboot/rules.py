@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from ...module_utils.errors import EpycError
+from ...module_utils.outcome import OutcomeData
 from ...module_utils.state.model import State
 from ..controller import is_controller
 from ..settings.resolve import Settings
@@ -31,14 +32,27 @@ def refuse_failed_line(state: State, settings: Settings) -> None:
         raise EpycError(state["trial"]["detail"])
 
 
+def needs_drain(state: State, settings: Settings) -> bool:
+    return bool(describe_work(state["work"])) and not settings["reboot_force"]
+
+
 def refuse_running_work(state: State, settings: Settings) -> None:
-    """After a drain hook, whatever still runs may be stopped: a drained Kubernetes node keeps its DaemonSets' pods."""
-    running = describe_work(state["work"])
-    if running and not (settings["reboot_drain"] or settings["reboot_force"]):
+    """A drain hook is trusted: after it has run, whatever still runs may be stopped."""
+    if needs_drain(state, settings) and not settings["reboot_drain"]:
         raise EpycError(
-            f"not rebooted, because the host runs {running}. Drain it and run ccx.epyc.reboot, "
+            f"not rebooted, because the host runs {describe_work(state['work'])}. Drain it and run ccx.epyc.reboot, "
             "name a drain hook in epyc_reboot_drain, or set epyc_reboot_force: true."
         )
+
+
+def may_kexec(settings: Settings) -> bool:
+    asked = settings["reboot_kexec"]
+    return not settings["reboot_without_trial"] if asked is None else asked
+
+
+def is_about_the_line(outcome: OutcomeData) -> bool:
+    """Only these decide a trial: the old line would not mend any other drift."""
+    return outcome["kind"] == "cmdline"
 
 
 def refuse_without_trial(obstacle: str | None, settings: Settings) -> None:

@@ -39,6 +39,12 @@ argument_specs:
         description:
           - Where the loader cannot boot a line just once, reboot all the same, without a fallback.
           - 'Value: boolean.'
+      epyc_reboot_kexec:
+        type: raw
+        description:
+          - Try a new line by kexec where the boot loader cannot boot it just once. Unset, it
+            is true unless C(epyc_reboot_without_trial) is.
+          - 'Value: boolean.'
       epyc_reboot_retry:
         type: raw
         default: false

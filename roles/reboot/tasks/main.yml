@@ -8,21 +8,24 @@
     reasons: "{{ __epyc_reboot.reasons | default(omit) }}"
   register: __epyc_reboot_check
 
-- name: Drain
-  ansible.builtin.include_tasks: "{{ __epyc_reboot_check.hooks.drain }}"
-  when: __epyc_reboot_check.due and 'drain' in __epyc_reboot_check.hooks
-
-- name: Reboot and verify
-  ccx.epyc.reboot:
-    mode: "{{ __epyc_reboot.mode | default(omit) }}"
-    asked: "{{ __epyc_reboot.asked | default(omit) }}"
-    reasons: "{{ __epyc_reboot.reasons | default(omit) }}"
-  register: __epyc_reboot_done
+- name: Take the host's turn
   when: __epyc_reboot_check.due
+  block:
+    - name: Start afresh
+      ansible.builtin.set_fact:
+        __epyc_reboot_done: {rebooted: false}
 
-- name: Undrain
-  ansible.builtin.include_tasks: "{{ __epyc_reboot_check.hooks.undrain }}"
-  when: __epyc_reboot_check.due and 'undrain' in __epyc_reboot_check.hooks and __epyc_reboot_done is succeeded
+    - name: Drain and reboot
+      ansible.builtin.include_tasks: turn.yml
+  always:
+    # A host that fails after its reboot stays out of service. One that was not rebooted goes back.
+    - name: Undrain
+      ansible.builtin.include_tasks: "{{ __epyc_reboot_check.hooks.undrain }}"
+      when:
+        - "'undrain' in __epyc_reboot_check.hooks"
+        - >-
+          'verify' in __epyc_reboot_done
+          or (__epyc_reboot_check.drain_first and not __epyc_reboot_done.rebooted | default(true))
 
 - name: Say whether the host still needs a reboot
   ansible.builtin.set_fact:

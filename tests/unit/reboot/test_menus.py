@@ -5,13 +5,9 @@ import re
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.host import Completed
-from ansible_collections.ccx.epyc.plugins.module_utils.trial_steps import take
 from tests.support import loaders
+from tests.support.menus import TRIAL, WITH_ONE_SHOT, arm, equipped
 
-TRIAL = "panic=10 systemd.wants=epyc-trial.timer"
-EFI = "/sys/firmware/efi/efivars/{}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
-WITH_ONE_SHOT = [loaders.Debian, loaders.Suse, loaders.Rhel8, loaders.Rhel9, loaders.SystemdBoot, loaders.Sdbootutil]
-HEADER = 'if [ "${next_entry}" ]; then true; fi\nsource $prefix/custom.cfg\n'
 # The shape of a cloud image's entry with GRUB_SAVEDEFAULT, a password, and its root on a btrfs subvolume.
 UBUNTU = """menuentry 'Ubuntu' --class os --unrestricted $menuentry_id_option 'gnulinux-simple-1' {
 	recordfail
@@ -28,58 +24,6 @@ UBUNTU = """menuentry 'Ubuntu' --class os --unrestricted $menuentry_id_option 'g
 """
 
 
-def equipped(kind, root, line="quiet"):
-    """The system, with systemd and its loader's tools for booting once."""
-    grub = "/boot/grub" if kind is loaders.Debian else "/boot/grub2"
-    prefix = grub.removeprefix("/boot/")
-
-    class System(kind):
-        programs = (*kind.programs, "bootctl", "systemctl", *(f"{prefix}-{n}" for n in ("probe", "reboot", "editenv")))
-        once = None
-
-        def write(self, path, text):
-            super().write(path, HEADER + text if path.endswith("grub.cfg") else text)
-
-        def tool(self, *argv):
-            if argv[0] == "bootctl":
-                self.once = argv[2] or None
-                self.write(EFI.format("LoaderEntryOneShot"), b"\7\0\0\0" + argv[2].encode("utf-16-le"))
-            elif argv[0].endswith("-reboot"):
-                self.once = argv[1]
-                self.write(f"{grub}/grubenv", f"next_entry={argv[1]}\n{self.read(f'{grub}/grubenv')}")
-            elif argv[0].endswith("-editenv"):
-                self.once = None
-                self.write(argv[1], re.sub("next_entry=.*\n", "", self.read(argv[1])))
-            elif argv[0].endswith("-probe"):
-                return {"--target=fs": "xfs\n", "--target=abstraction": ""}[argv[1]]
-            elif argv[0] != "systemctl":
-                return super().tool(*argv)
-            return None
-
-        def entry_text(self, name):
-            if issubclass(kind, loaders.WithEntries):
-                return self.read(f"{self.folder}/{name}.conf")
-            return re.search(rf"(?s)menuentry [^\n]*--id {name}\b.*?\n}}", self.read(f"{grub}/custom.cfg"))[0]
-
-    system = System(root, line)
-    system.write("/run/systemd/system/.keep", "")
-    if issubclass(kind, loaders.SystemdBoot):
-        system.write(EFI.format("LoaderInfo"), b"\6\0\0\0" + "systemd-boot 252".encode("utf-16-le"))
-    elif kind in WITH_ONE_SHOT and not system.path(f"{grub}/grubenv").exists():
-        system.write(f"{grub}/grubenv", loaders.grubenv())
-    return system
-
-
-@pytest.fixture(autouse=True)
-def no_topology(monkeypatch):
-    """These systems have a loader and no CPUs."""
-    monkeypatch.setitem(take.__globals__, "read_facts", lambda host: {})
-
-
-def arm(system, host=None, plain=False):
-    return take(host or system.host(), {"step": "arm", "seconds": 60, "plain": plain})
-
-
 @pytest.mark.parametrize("kind", WITH_ONE_SHOT)
 def test_the_new_line_is_booted_once_while_every_kernel_keeps_the_old_one(kind, tmp_path):
     system = equipped(kind, tmp_path, 'quiet acpi_osi="Windows 2020"')
@@ -89,7 +33,7 @@ def test_the_new_line_is_booted_once_while_every_kernel_keeps_the_old_one(kind, 
 
     assert arm(system)["armed"]
 
-    assert system.once.removesuffix(".conf") == "a-epyc-trial"
+    assert system.once.removesuffix(".conf").lstrip("~") == "a-epyc-trial"
     entry = system.entry_text("a-epyc-trial")
     assert re.search(f" {old} nosmt {TRIAL}$", entry, re.MULTILINE)
     assert re.findall(r"(?m)^\s*(?:linux|initrd)\s+\S+?-(5[\d.-]*\d)", entry) == ["5.14.0-503"] * 2
@@ -111,7 +55,7 @@ def test_the_copy_of_an_entry_keeps_what_boots_and_drops_what_would_repeat_it(tm
     entry = system.entry_text("a-epyc-trial")
     assert "--unrestricted {" in entry
     assert "search --no-floppy" in entry
-    assert f"if true; then\n\t\tlinux\t/vmlinuz-6.8 rootflags=subvol=@ {loaders.ROOT} quiet nosmt {TRIAL}\n" in entry
+    assert f"if true; then\n\t\tlinux\t/vmlinuz-6.8 {loaders.ROOT} rootflags=subvol=@ quiet nosmt {TRIAL}\n" in entry
     assert not re.search("recordfail|savedefault|initrdfail|panic=-1", entry)
 
 

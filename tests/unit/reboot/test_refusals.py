@@ -7,14 +7,11 @@ import pytest
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils.reboot import rules
 from ansible_collections.ccx.epyc.plugins.plugin_utils.reboot.hooks import SHIPPED, find_hooks
+from ansible_collections.ccx.epyc.plugins.plugin_utils.reboot.procedure import DrainFirst
+from tests.support.rebooting import TIMER_RUNS
 from tests.support.site import settings
 
 GOOD = {"kernel_args": ["loglevel=6"]}
-
-
-def start_job(host):
-    host.write("/proc/4242/comm", "slurmstepd\n")
-    host.write("/proc/4242/cmdline", "slurmstepd: [17.batch]\0")
 
 
 @pytest.mark.parametrize(
@@ -33,7 +30,7 @@ def test_work_that_started_after_the_facts_were_read_counts(host):
     host.site(**GOOD)
     procedure = host.procedure()
     procedure.check()
-    start_job(host)
+    host.start_job()
     with pytest.raises(EpycError, match="runs 1 job"):
         procedure.run()
     assert host.boots == []
@@ -42,7 +39,7 @@ def test_work_that_started_after_the_facts_were_read_counts(host):
 def test_work_that_starts_in_a_failed_trial_is_not_cut_off(host):
     def restart(_seconds):
         host.power_cycle()
-        start_job(host)
+        host.start_job()
         host.write("/sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never\n")
 
     host.site(thp="never", **GOOD)
@@ -53,6 +50,41 @@ def test_work_that_starts_in_a_failed_trial_is_not_cut_off(host):
     assert len(host.boots) == 1
     assert "loglevel" not in host.default_line()
     assert "loglevel" in host.facts()["state"]["pending"]
+
+
+def test_the_fallback_from_a_failed_trial_waits_for_another_drain(host):
+    def restart(_seconds):
+        host.power_cycle()
+        host.start_job()
+        host.write("/sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never\n")
+
+    original = host.default_line()
+    host.site(thp="never", **GOOD)
+    procedure = host.procedure(reboot_drain="slurm")
+    procedure.restart = restart
+    with pytest.raises(DrainFirst) as pause:
+        procedure.run()
+    assert (len(host.boots), host.file(TIMER_RUNS).exists()) == (1, False)
+    with pytest.raises(EpycError, match=r"(?s)was rebooted into its old command line.*transparent_hugepage"):
+        host.procedure(reboot_drain="slurm").resume(pause.value.progress)
+    assert host.running_line() == original
+
+
+def test_the_second_boot_for_a_new_layout_waits_for_another_drain(host):
+    def restart(_seconds):
+        host.power_cycle()
+        host.start_job()
+
+    tuning = {"reserved": "auto", "confine": "none", "isolation": "rcu_nocbs", "reboot_drain": "slurm"}
+    host.site(**tuning)
+    host.bios = {"smt": True}
+    procedure = host.procedure(**tuning)
+    procedure.restart = restart
+    with pytest.raises(DrainFirst) as pause:
+        procedure.run()
+    assert len(host.boots) == 1
+    assert host.procedure(**tuning).resume(pause.value.progress)["trial"]
+    assert (len(host.boots), host.facts()["state"]["pending"]) == (2, {})
 
 
 @pytest.mark.parametrize("reached_by", ["local", "ssh"])

@@ -96,12 +96,27 @@ def test_a_failure_is_remembered_across_other_lines(host):
     assert PANIC not in host.default_line()
 
 
-def test_a_line_that_boots_and_does_not_verify_is_left_again_and_can_be_retried(host):
-    original = host.default_line()
+def test_drift_that_is_not_the_lines_fails_the_host_and_not_the_line(host):
     host.site(thp="never", **GOOD)
     host.write("/etc/tmpfiles.d/" + next(host.file("/etc/tmpfiles.d").glob("*epyc*")).name, "")
-    with pytest.raises(EpycError, match=r"(?s)rebooted into its old command line.*did not verify.*tmpfiles"):
+    with pytest.raises(EpycError, match=r"(?s)passed its trial and is the default, but.*tmpfiles"):
         host.reboot()
+    assert len(host.boots) == 1
+    assert host.default_line().endswith("loglevel=6")
+    assert (host.facts()["state"]["trial"], host.file(TIMER_RUNS).exists()) == (None, False)
+
+
+def test_a_line_that_boots_and_has_no_effect_is_left_again_and_can_be_retried(host):
+    def restart(_seconds):
+        host.power_cycle()
+        host.write("/sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never\n")
+
+    original = host.default_line()
+    host.site(thp="never", **GOOD)
+    procedure = host.procedure()
+    procedure.restart = restart
+    with pytest.raises(EpycError, match=r"(?s)rebooted into its old command line.*did not verify.*hugepage"):
+        procedure.run()
     assert host.running_line() == host.default_line() == original
     assert host.site_and_reboot(thp="never", **GOOD, reboot_retry=True)["trial"]
     assert host.default_line().endswith("loglevel=6")

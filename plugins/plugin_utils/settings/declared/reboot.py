@@ -49,6 +49,14 @@ SETTINGS = (
         tunes_host=False,
     ),
     Setting(
+        "reboot_kexec",
+        kinds.boolean(),
+        _ROLES,
+        "Try a new line by kexec where the boot loader cannot boot it just once. "
+        "Unset, it is true unless `epyc_reboot_without_trial` is.",
+        tunes_host=False,
+    ),
+    Setting(
         "reboot_retry",
         kinds.boolean(),
         _ROLES,

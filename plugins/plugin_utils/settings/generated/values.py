@@ -68,6 +68,7 @@ SettingName = Literal[
     "reboot_undrain",
     "reboot_force",
     "reboot_without_trial",
+    "reboot_kexec",
     "reboot_retry",
     "reboot_timeout",
     "reboot_trial_timeout",

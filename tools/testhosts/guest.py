@@ -21,6 +21,8 @@ from .system import OVMF, HostError, tail
 
 USER = "tester"
 BOOT_SECONDS = 600
+# More than an image takes, so that a test can add partitions.
+_DISK = "6G"
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 
 
@@ -53,7 +55,9 @@ class Guest:
         disk = images.disk(recipe)
         self.directory.mkdir(parents=True, exist_ok=True)
         self.serial_log.write_text("")
-        subprocess.run(["qemu-img", "create", "-qf", "qcow2", "-F", "raw", "-b", disk, self._overlay], check=True)
+        subprocess.run(
+            ["qemu-img", "create", "-qf", "qcow2", "-F", "raw", "-b", disk, self._overlay, _DISK], check=True
+        )
         port = _free_port()
         self._write_ssh_config(port)
         command = [

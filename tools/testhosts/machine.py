@@ -19,6 +19,7 @@ class Machine:
     cores: int = 2
     threads: int = 1
     node_mb: int = 1024
+    watchdog: bool = False
 
     def arguments(self) -> list[str]:
         """QEMU's arguments for the CPUs, the memory and the devices that belong to a node."""
@@ -40,6 +41,7 @@ class Machine:
             "-blockdev null-co,node-name=nvme,size=1073741824,read-zeroes=on",
             "-device nvme,bus=port1,drive=nvme,serial=test",
         ]
+        words += ["-device i6300esb,bus=pcie.0"] if self.watchdog else []
         return " ".join(words).split()
 
 

@@ -39,6 +39,8 @@ RECIPES = {
     for recipe in (
         *_debian("debian13", "trixie", "initramfs-tools zstd"),
         Recipe("dracut", "debian13", "dracut", "dracut.sh"),
+        Recipe("raid", "debian13", "fdisk mdadm"),
+        Recipe("lvm", "debian13", "fdisk grub-efi-amd64-bin lvm2", "grub-efi.sh", uefi=True),
         *_debian("debian11", "bullseye", "tiny-initramfs"),
         *_debian("base", "bookworm", "tiny-initramfs"),
         Recipe("tuned", "base", "tuned", "tuned.sh"),

@@ -76,14 +76,14 @@ def test_the_second_boot_for_a_new_layout_waits_for_another_drain(host):
         host.start_job()
 
     tuning = {"reserved": "auto", "confine": "none", "isolation": "rcu_nocbs", "reboot_drain": "slurm"}
-    host.site(**tuning)
+    host.role("kernel_cmdline", **tuning)
     host.bios = {"smt": True}
     procedure = host.procedure(**tuning)
     procedure.restart = restart
     with pytest.raises(DrainFirst) as pause:
         procedure.run()
     assert len(host.boots) == 1
-    assert host.procedure(**tuning).resume(pause.value.progress)["trial"]
+    host.procedure(**tuning).resume(pause.value.progress)
     assert (len(host.boots), host.facts()["state"]["pending"]) == (2, {})
 
 

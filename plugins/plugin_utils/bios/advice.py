@@ -52,15 +52,15 @@ def advised_nps(settings: Settings, size: Size | None) -> Advice | None:
 def _fit_in_nodes(guests: list[tuple[int, int]], size: Size) -> bool:
     """Largest first, each into the node with the most cores left."""
     # The host keeps at most a CCX and an eighth of each socket, on its first node. A BMC tells no CCX's size.
-    kept = max(min(size.cores // size.sockets // 8, 4 if _ROME.search(size.model_name) else 16), 2)
+    reserved = max(min(size.cores // size.sockets // 8, 4 if _ROME.search(size.model_name) else 16), 2)
     nodes = 4 * size.sockets
-    room = [
-        [size.cores // nodes - (0 if node % 4 else kept), int(size.memory_kb / nodes * _GUEST_MEMORY)]
+    free = [
+        [size.cores // nodes - (0 if node % 4 else reserved), int(size.memory_kb / nodes * _GUEST_MEMORY)]
         for node in range(nodes)
     ]
     for vcpus, memory_kb in sorted(guests, reverse=True):
         cores = -(-vcpus // size.threads_per_core)
-        node = max((node for node in room if node[0] >= cores and node[1] >= memory_kb), default=None)
+        node = max((node for node in free if node[0] >= cores and node[1] >= memory_kb), default=None)
         if node is None:
             return False
         node[:] = node[0] - cores, node[1] - memory_kb

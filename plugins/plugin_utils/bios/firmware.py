@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 
 from ...module_utils.errors import EpycError
 from .advice import Size
-from .redfish import Bmc, Reply, dig
+from .redfish import Bmc, Reply, lookup
 from .registry import Registry
 from .vendors import vendor_of
 
@@ -31,7 +31,7 @@ class Firmware:
         self.bmc = bmc
         self._root = bmc.get(_ROOT).body
         self._system = bmc.get(self._system_path(system_id)).body
-        self.vendor = vendor_of(dig(self._system, "Manufacturer") or dig(self._root, "Vendor"))
+        self.vendor = vendor_of(lookup(self._system, "Manufacturer") or lookup(self._root, "Vendor"))
         self._path = _link(self._system, "Bios")
         if not self._path:
             raise EpycError(f"{bmc.origin} offers no BIOS settings over Redfish; it may need a licence or an update")
@@ -41,7 +41,7 @@ class Firmware:
         """Set `current`, and `pending` to the values that the next start will change."""
         bios = self.bmc.get(self._path)
         self._bios = bios.body
-        self.current: dict[str, Any] = dig(bios.body, "Attributes", kind=dict)
+        self.current: dict[str, Any] = lookup(bios.body, "Attributes", kind=dict)
         if not self.current:
             raise EpycError(f"{self.bmc.origin}{self._path} has no Attributes; the machine may still be starting")
         named = _link(bios.body, "@Redfish.Settings", "SettingsObject")
@@ -59,25 +59,25 @@ class Firmware:
 
     def registry(self) -> Registry:
         """An empty one where the BMC has none."""
-        wanted = dig(self._bios, "AttributeRegistry").lower()
+        wanted = lookup(self._bios, "AttributeRegistry").lower()
         listing = self.bmc.find(_link(self._root, "Registries")) if wanted else None
         paths = {_id(path).lower(): path for path in _members(listing.body if listing else {})}
         # Some list it without its version.
         file = self.bmc.find(paths.get(wanted) or paths.get(wanted.partition(".")[0], ""))
-        places = dig(file.body if file else {}, "Location", kind=list)
-        english_first = sorted(places, key=lambda place: not dig(place, "Language").startswith("en"))
-        found = self.bmc.find(next(filter(None, (dig(place, "Uri") for place in english_first)), ""))
+        places = lookup(file.body if file else {}, "Location", kind=list)
+        english_first = sorted(places, key=lambda place: not lookup(place, "Language").startswith("en"))
+        found = self.bmc.find(next(filter(None, (lookup(place, "Uri") for place in english_first)), ""))
         return Registry(found.body if found else {})
 
     def size(self) -> Size | None:
         sockets, cores, threads = (
-            dig(self._system, "ProcessorSummary", key, kind=int)
+            lookup(self._system, "ProcessorSummary", key, kind=int)
             for key in ("Count", "CoreCount", "LogicalProcessorCount")
         )
-        memory = dig(self._system, "MemorySummary", kind=dict).get("TotalSystemMemoryGiB")
+        memory = lookup(self._system, "MemorySummary", kind=dict).get("TotalSystemMemoryGiB")
         per_core = self._threads_per_core()
         counts = sockets, cores or threads // per_core, per_core, int(memory) << 20 if _is_number(memory) else 0
-        return Size(*counts, dig(self._system, "ProcessorSummary", "Model")) if min(counts) > 0 else None
+        return Size(*counts, lookup(self._system, "ProcessorSummary", "Model")) if min(counts) > 0 else None
 
     def _threads_per_core(self) -> int:
         switches = self.vendor.attributes(["smt"], self.current)
@@ -85,7 +85,7 @@ class Firmware:
 
     @property
     def patch_makes_job(self) -> bool:
-        times = dig(self._bios, "@Redfish.Settings", "SupportedApplyTimes", kind=list)
+        times = lookup(self._bios, "@Redfish.Settings", "SupportedApplyTimes", kind=list)
         return self.vendor.needs_job and "OnReset" in times
 
     def patch(self, attributes: dict[str, Any]) -> None:
@@ -96,14 +96,14 @@ class Firmware:
 
     def jobs(self) -> tuple[str, list[str]] | None:
         """The path of Dell's job queue and the BIOS jobs that wait in it; None where there is no such queue."""
-        managers = [_link(manager) for manager in dig(self._system, "Links", "ManagedBy", kind=list)]
+        managers = [_link(manager) for manager in lookup(self._system, "Links", "ManagedBy", kind=list)]
         queues = [f"{path.rstrip('/')}/{place}" for path in managers if path for place in ("Jobs", "Oem/Dell/Jobs")]
         for queue in queues if self.vendor.needs_job else []:
             if listing := self.bmc.find(f"{queue}?$expand=*($levels=1)"):
-                members = dig(listing.body, "Members", kind=list)[-_MAX_JOBS:]
-                jobs = [job if dig(job, "JobState") else self.bmc.get(_link(job)).body for job in members]
-                waiting = [job for job in jobs if dig(job, "JobState") in _WAITING_JOB]
-                return queue, [dig(job, "Id") for job in waiting if dig(job, "JobType") == "BIOSConfiguration"]
+                members = lookup(listing.body, "Members", kind=list)[-_MAX_JOBS:]
+                jobs = [job if lookup(job, "JobState") else self.bmc.get(_link(job)).body for job in members]
+                waiting = [job for job in jobs if lookup(job, "JobState") in _WAITING_JOB]
+                return queue, [lookup(job, "Id") for job in waiting if lookup(job, "JobType") == "BIOSConfiguration"]
         return None
 
     def schedule(self, queue: str) -> None:
@@ -120,11 +120,11 @@ class Firmware:
 
 
 def _link(value: Any, *keys: str) -> str:
-    return str(dig(value, *keys, "@odata.id"))
+    return str(lookup(value, *keys, "@odata.id"))
 
 
 def _members(collection: dict[str, Any]) -> list[str]:
-    return list(filter(None, map(_link, dig(collection, "Members", kind=list))))
+    return list(filter(None, map(_link, lookup(collection, "Members", kind=list))))
 
 
 def _id(path: str) -> str:

@@ -29,7 +29,7 @@ _ATTEMPTS = 4
 _LONGEST_PAUSE = 30
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REDIRECTS = (301, 302, 307, 308)
-_ADVICE = {
+_HINTS = {
     401: "check epyc_bmc_username and epyc_bmc_password",
     403: "the account may lack the right to configure the BIOS, or the BMC a licence",
     412: "someone else keeps changing the BIOS settings; run again when they are done",
@@ -37,7 +37,7 @@ _ADVICE = {
 }
 
 
-class Refused(EpycError):
+class HttpError(EpycError):
     """The BMC answered with an error."""
 
     def __init__(self, message: str, status: int) -> None:
@@ -50,7 +50,7 @@ class Reply(NamedTuple):
     etag: str | None
 
 
-def dig(value: Any, *keys: str, kind: type = str) -> Any:
+def lookup(value: Any, *keys: str, kind: type = str) -> Any:
     """The entry under `keys` if it is a `kind`, and else an empty one: no reply's shape can be relied on."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
@@ -93,13 +93,13 @@ class Bmc:
             body = None
         if not isinstance(body, dict):
             raise EpycError(f"the reply of {self.origin} to GET {path} is not a JSON object; is this a Redfish BMC?")
-        return Reply(body, etag or dig(body, "@odata.etag") or None)
+        return Reply(body, etag or lookup(body, "@odata.etag") or None)
 
     def find(self, path: str) -> Reply | None:
         """A resource that not every BMC has."""
         try:
             return self.get(path) if path else None
-        except Refused as error:
+        except HttpError as error:
             if error.status not in (404, 405, 501):
                 raise
             return None
@@ -118,14 +118,14 @@ class Bmc:
                 return self._open(method, url, data, headers or {})
             except HTTPError as error:
                 if attempt == _ATTEMPTS or error.code not in (503, *_REDIRECTS):
-                    raise self._refusal(method, path, error) from None
+                    raise self._http_error(method, path, error) from None
                 if error.code == 503:
                     asked = error.headers.get("Retry-After", "")
                     time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 2**attempt)
                 else:
                     url = self._url(urljoin(url, error.headers.get("Location", "")))
             except (OSError, UrlsError, http.client.HTTPException, ValueError, EOFError, zlib.error) as error:
-                raise EpycError(self._hidden(f"{method} {self.origin}{path}: {self._cause(error)}")) from None
+                raise EpycError(self._masked(f"{method} {self.origin}{path}: {self._cause(error)}")) from None
 
     def _open(self, method: str, url: str, data: str | None, headers: dict[str, str]) -> tuple[bytes, str | None]:
         common = {"Accept": "application/json", "OData-Version": "4.0", "Authorization": f"Basic {self._token}"}
@@ -152,7 +152,7 @@ class Bmc:
         path = link.removeprefix(self.origin)
         if not path.startswith("/"):
             raise EpycError(
-                self._hidden(f"{self.origin} points to {link[:200]!r}, which is elsewhere; check epyc_bmc_address")
+                self._masked(f"{self.origin} points to {link[:200]!r}, which is elsewhere; check epyc_bmc_address")
             )
         return self.origin + quote(path, safe="/%:?=&$*()@,;+!~#")
 
@@ -169,18 +169,18 @@ class Bmc:
             return f"the reply is malformed or cut short ({type(reason).__name__})"
         return f"{getattr(reason, 'strerror', None) or reason}; check epyc_bmc_address"
 
-    def _refusal(self, method: str, path: str, error: HTTPError) -> Refused:
+    def _http_error(self, method: str, path: str, error: HTTPError) -> HttpError:
         try:
             body = json.loads(error.read(65536))
         except (ValueError, OSError, RecursionError, http.client.HTTPException):
             body = {}
-        entries = dig(body, "error", "@Message.ExtendedInfo", kind=list)[:3]
-        said = "; ".join(filter(None, (dig(entry, "Message") or dig(entry, "MessageId") for entry in entries)))
-        said = self._hidden(said or dig(body, "error", "message"))[:500]
+        entries = lookup(body, "error", "@Message.ExtendedInfo", kind=list)[:3]
+        said = "; ".join(filter(None, (lookup(entry, "Message") or lookup(entry, "MessageId") for entry in entries)))
+        said = self._masked(said or lookup(body, "error", "message"))[:500]
         message = f"{method} {self.origin}{path}: HTTP {error.code}" + (f" ({said})" if said else "")
-        return Refused(message + (f"; {_ADVICE[error.code]}" if error.code in _ADVICE else ""), error.code)
+        return HttpError(message + (f"; {_HINTS[error.code]}" if error.code in _HINTS else ""), error.code)
 
-    def _hidden(self, text: str) -> str:
+    def _masked(self, text: str) -> str:
         """Some BMCs repeat a request in their complaint."""
         return text.replace(self._token, "********").replace(self.password, "********")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..settings.resolve import Settings
 from .firmware import Firmware
 from .redfish import Bmc
-from .vendors import LAYOUT_TOPICS, TOPICS, named
+from .vendors import FEATURES, LAYOUT_FEATURES, matching_names
 
 
 class Staged(NamedTuple):
@@ -27,12 +27,12 @@ def staged(settings: Settings, is_sysroot: bool = False) -> Staged | None:
         return None
     firmware = Firmware(bmc, settings["bmc_system"])
     vendor, pending = firmware.vendor, firmware.pending
-    own = {name for stem in settings["bios_attributes"] or {} for name in named(stem, pending)}
+    own = {name for base_name in settings["bios_attributes"] or {} for name in matching_names(base_name, pending)}
     # A vendor's profile may force NPS or SMT, and an attribute outside our table may switch cores off.
     unforeseeable = own | (vendor.profiles.keys() & pending.keys())
-    names = sorted(unforeseeable | vendor.attributes(TOPICS, pending))
+    names = sorted(unforeseeable | vendor.attributes(FEATURES, pending))
     queue = firmware.jobs() if names else None
     if not names or (queue and not queue[1]):
         return None
     changes = ", ".join(f"{name}={pending[name]}" for name in names)
-    return Staged(changes, bool(unforeseeable or vendor.attributes(LAYOUT_TOPICS, pending)))
+    return Staged(changes, bool(unforeseeable or vendor.attributes(LAYOUT_FEATURES, pending)))

@@ -11,9 +11,9 @@ from ...module_utils.errors import EpycError
 from ..settings.resolve import Settings
 from .advice import advised_nps
 from .firmware import Firmware
-from .planning import Bios, Wish
-from .redfish import Bmc, Refused
-from .vendors import TOPIC_SETTINGS, TOPICS
+from .planning import Bios, Wanted
+from .redfish import Bmc, HttpError
+from .vendors import FEATURE_SETTINGS, FEATURES
 
 _ATTEMPTS = 3
 _PRECONDITION_FAILED = 412
@@ -24,52 +24,54 @@ _READ_BACK_SECONDS = (0, 2, 8)
 def stage(settings: Settings, check_mode: bool = False, is_sysroot: bool = False) -> dict[str, Any]:
     """The action's result. Without a BIOS setting, the BMC is not asked."""
     given = {
-        topic: value
-        for topic, name in zip(TOPICS, TOPIC_SETTINGS, strict=True)
+        feature: value
+        for feature, name in zip(FEATURES, FEATURE_SETTINGS, strict=True)
         if (value := settings[name]) is not None
     }
-    topics = {topic: Wish(value, f"epyc_bios_{topic}: {str(value).lower()}") for topic, value in given.items()}
+    features = {
+        feature: Wanted(value, f"epyc_bios_{feature}: {str(value).lower()}") for feature, value in given.items()
+    }
     attributes, notices = settings["bios_attributes"] or {}, []
-    if not (topics or attributes or settings["bios_advice"]):
+    if not (features or attributes or settings["bios_advice"]):
         summary = ["Nothing is asked of the BIOS: set epyc_bios_nps or another of its settings, or epyc_bios_advice."]
         return {"changed": False, "reboot_required": False, "attributes": [], "summary": summary}
     bmc = Bmc.from_settings(settings)
     if is_sysroot and not bmc.is_loopback:
         raise EpycError("epyc_sysroot is set, so no real BMC is asked; unset it to stage BIOS settings")
     firmware = Firmware(bmc, settings["bmc_system"])
-    if settings["bios_advice"] and "nps" not in topics:
-        notices += _follow_advice(settings, firmware, topics)
+    if settings["bios_advice"] and "nps" not in features:
+        notices += _follow_advice(settings, firmware, features)
     registry = firmware.registry()
     if registry.is_empty:
         notices.append("the BMC has no attribute registry, so values were not checked before staging")
     for attempts_left in reversed(range(_ATTEMPTS)):
         bios = Bios(firmware.vendor, registry, firmware.current, firmware.pending)
-        wishes = bios.plan(topics, attributes, settings["bios_unlock"])
+        wanted = bios.plan(features, attributes, settings["bios_unlock"])
         try:
-            changed = _converge(firmware, bios.differences(wishes), wishes, check_mode)
+            changed = _stage_changes(firmware, bios.differences(wanted), wanted, check_mode)
             break
-        except Refused as error:
+        except HttpError as error:
             if error.status != _PRECONDITION_FAILED or not attempts_left:
                 raise
             firmware.read()
-    return {**_result(bios, wishes, check_mode), "changed": changed, "notices": notices}
+    return {**_result(bios, wanted, check_mode), "changed": changed, "notices": notices}
 
 
-def _follow_advice(settings: Settings, firmware: Firmware, topics: dict[str, Wish]) -> list[str]:
+def _follow_advice(settings: Settings, firmware: Firmware, features: dict[str, Wanted]) -> list[str]:
     size = firmware.size()
-    if size and "smt" in topics:
-        size = size._replace(threads_per_core=2 if topics["smt"].value else 1)
+    if size and "smt" in features:
+        size = size._replace(threads_per_core=2 if features["smt"].value else 1)
     if advice := advised_nps(settings, size):
-        topics["nps"] = Wish(str(advice.nps), f"NPS{advice.nps} as advised ({advice.reason})")
+        features["nps"] = Wanted(str(advice.nps), f"NPS{advice.nps} as advised ({advice.reason})")
         return []
     if settings["advised_nps"] is None:
         raise EpycError("epyc_bios_advice needs a profile that has advice; set epyc_profile, or epyc_bios_nps")
     return ["NPS is left alone: the advice depends on epyc_guests, and on a size that the BMC must tell"]
 
 
-def _converge(firmware: Firmware, changes: dict[str, Any], wishes: Mapping[str, Wish], check_mode: bool) -> bool:
-    waits = any(wish.value != firmware.current[name] for name, wish in wishes.items())
-    queue, jobs = (firmware.jobs() if changes or waits else None) or ("", [])
+def _stage_changes(firmware: Firmware, changes: dict[str, Any], wanted: Mapping[str, Wanted], check_mode: bool) -> bool:
+    needs_reboot = any(want.value != firmware.current[name] for name, want in wanted.items())
+    queue, jobs = (firmware.jobs() if changes or needs_reboot else None) or ("", [])
     if changes and jobs:
         raise EpycError(
             f"the BMC takes no change while its BIOS job {jobs[0]} waits, and deleting that would drop the values "
@@ -102,16 +104,16 @@ def _patch(firmware: Firmware, changes: dict[str, Any]) -> None:
     raise EpycError(f"the BMC accepted {', '.join(ignored)}, but does not show it as pending")
 
 
-def _result(bios: Bios, wishes: Mapping[str, Wish], check_mode: bool) -> dict[str, Any]:
-    changes, rows, summary = bios.differences(wishes), [], []
-    for name, wish in wishes.items():
+def _result(bios: Bios, wanted: Mapping[str, Wanted], check_mode: bool) -> dict[str, Any]:
+    changes, rows, summary = bios.differences(wanted), [], []
+    for name, want in wanted.items():
         current = bios.current[name]
-        status = "changed" if name in changes else "ok" if wish.value == current else "pending_reboot"
-        rows.append({"name": name, "current": current, "wanted": wish.value, "status": status, "reason": wish.reason})
+        status = "changed" if name in changes else "ok" if want.value == current else "pending_reboot"
+        rows.append({"name": name, "current": current, "wanted": want.value, "status": status, "reason": want.reason})
         word = {"changed": "to stage" if check_mode else "staged", "ok": "in force", "pending_reboot": "staged before"}
-        move = wish.value if wish.value == current else f"{current} -> {wish.value}"
-        summary.append(f"{name}: {move}, {word[status]} ({wish.reason})")
-    if others := sorted(bios.pending.keys() - wishes.keys()):
+        move = want.value if want.value == current else f"{current} -> {want.value}"
+        summary.append(f"{name}: {move}, {word[status]} ({want.reason})")
+    if others := sorted(bios.pending.keys() - wanted.keys()):
         summary.append(f"Also pending, and kept: {', '.join(others)}")
     before = {name: bios.pending.get(name, bios.current[name]) for name in changes}
     return {

@@ -14,8 +14,8 @@ import yaml
 
 from ..settings.generated.values import SettingName
 
-# The neutral settings, without `bios_`.
-TOPIC_SETTINGS: tuple[SettingName, ...] = (
+# The settings that name a BIOS feature in the same way for every vendor.
+FEATURE_SETTINGS: tuple[SettingName, ...] = (
     "bios_nps",
     "bios_l3_as_numa",
     "bios_smt",
@@ -25,10 +25,10 @@ TOPIC_SETTINGS: tuple[SettingName, ...] = (
     "bios_iommu",
     "bios_sev",
 )
-TOPICS = tuple(name.removeprefix("bios_") for name in TOPIC_SETTINGS)
+FEATURES = tuple(name.removeprefix("bios_") for name in FEATURE_SETTINGS)
 # Those that change which CPUs and nodes there are.
-LAYOUT_TOPICS = ("nps", "l3_as_numa", "smt")
-_SWITCHED = {True: ["Enabled", "Enable"], False: ["Disabled", "Disable"]}
+LAYOUT_FEATURES = ("nps", "l3_as_numa", "smt")
+_SWITCH_SPELLINGS = {True: ["Enabled", "Enable"], False: ["Disabled", "Disable"]}
 # Supermicro's firmware appends a number of its own: SMTControl_00CB, SMTControl#0037.
 _SUFFIX = re.compile(r"[_#][0-9A-F]{4}$")
 
@@ -36,7 +36,7 @@ _SUFFIX = re.compile(r"[_#][0-9A-F]{4}$")
 @dataclass(frozen=True)
 class Vendor:
     name: str
-    made_by: str = ""
+    manufacturer: str = ""
     # Whether pending values take effect only through a job.
     needs_job: bool = False
     # The resource below `Bios` with the pending values, where `Bios` does not name it.
@@ -47,31 +47,37 @@ class Vendor:
     choices: dict[str, dict[Any, dict[str, Any]]] = field(default_factory=dict)
     profiles: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def options(self, topic: str) -> dict[Any, dict[str, Any]]:
+    def options(self, feature: str) -> dict[Any, dict[str, Any]]:
         """The attributes for each value of a setting."""
-        if topic in self.switches:
-            return {state: {self.switches[topic]: words} for state, words in _SWITCHED.items()}
-        return self.choices.get(topic, {})
+        if feature in self.switches:
+            return {state: {self.switches[feature]: words} for state, words in _SWITCH_SPELLINGS.items()}
+        return self.choices.get(feature, {})
 
-    def attributes(self, topics: Iterable[str], present: Iterable[str]) -> set[str]:
+    def attributes(self, features: Iterable[str], present: Iterable[str]) -> set[str]:
         """Those of a BIOS's attributes that these settings are about."""
-        stems = {stem for topic in topics for option in self.options(topic).values() for stem in option}
-        return {name for stem in stems for name in named(stem, present)}
+        base_names = {
+            base_name for feature in features for option in self.options(feature).values() for base_name in option
+        }
+        return {name for base_name in base_names for name in matching_names(base_name, present)}
 
 
 def vendor_of(manufacturer: str) -> Vendor:
     """An unknown one has no table, and takes only its own attribute names."""
-    known = (vendor for vendor in _vendors() if re.match(vendor.made_by, manufacturer.strip(), re.IGNORECASE))
+    known = (vendor for vendor in _vendors() if re.match(vendor.manufacturer, manufacturer.strip(), re.IGNORECASE))
     return next(known, Vendor(manufacturer[:60] or "this vendor"))
 
 
-def named(stem: str, present: Iterable[str]) -> list[str]:
+def matching_names(base_name: str, present: Iterable[str]) -> list[str]:
     """The attributes that go by this name. Firmware versions differ in case, punctuation and suffix."""
     present = list(present)
-    return [stem] if stem in present else [name for name in present if _fold(_SUFFIX.sub("", name)) == _fold(stem)]
+    return (
+        [base_name]
+        if base_name in present
+        else [name for name in present if _letters_and_digits(_SUFFIX.sub("", name)) == _letters_and_digits(base_name)]
+    )
 
 
-def _fold(name: str) -> str:
+def _letters_and_digits(name: str) -> str:
     return re.sub("[^a-z0-9]", "", name.lower())
 
 

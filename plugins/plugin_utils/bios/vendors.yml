@@ -1,13 +1,13 @@
 ---
-# Each vendor's attributes for the neutral settings.
+# Each vendor's attributes for the features that our settings name.
 #
 #   switches  A setting that is one attribute, Enabled or Disabled.
 #   choices   For each value of a setting, its attributes. Of several spellings, the one that the BIOS knows is used.
 #             `at_least` leaves a number that is high enough as it is, and otherwise writes `write`.
-#   profiles  Attributes that force others: `free` is the value that forces nothing, and `locks` names the settings
+#   profiles  Attributes that force others: `custom` is the value that forces nothing, and `locks` names the settings
 #             taken to be locked where the BMC's registry does not tell.
 Dell:
-  made_by: dell
+  manufacturer: dell
   needs_job: true
   switches:
     l3_as_numa: CcxAsNumaDomain
@@ -30,10 +30,10 @@ Dell:
       sev-es: {Sme: Enabled, CpuMinSevAsid: &asids {at_least: 2, write: 100}}
       sev-snp: {Sme: Enabled, CpuMinSevAsid: *asids, Snp: Enabled, IommuSupport: Enabled}
   profiles:
-    SysProfile: {free: Custom, locks: [determinism, c_states, fabric_c_states]}
+    SysProfile: {custom: Custom, locks: [determinism, c_states, fabric_c_states]}
 
 HPE:
-  made_by: hpe|hewlett|hp$
+  manufacturer: hpe|hewlett|hp$
   switches:
     l3_as_numa: LastLevelCacheAsNUMANode
     smt: ProcSMT
@@ -63,11 +63,11 @@ HPE:
         AmdSecureNestedPaging: Enabled
         ProcAmdIoVt: Enabled
   profiles:
-    WorkloadProfile: {free: Custom, locks: []}
-    AMDPerformanceWorkloadProfile: {free: Disabled, locks: [nps, l3_as_numa, smt, determinism]}
+    WorkloadProfile: {custom: Custom, locks: []}
+    AMDPerformanceWorkloadProfile: {custom: Disabled, locks: [nps, l3_as_numa, smt, determinism]}
 
 Lenovo:
-  made_by: lenovo
+  manufacturer: lenovo
   pending: Pending
   switches:
     l3_as_numa: Processors_ACPISRATL3CacheasNUMADomain
@@ -95,10 +95,10 @@ Lenovo:
         Processors_SNPMemoryRMPTableCoverage: Enabled
         DevicesandIOPorts_IOMMU: Enabled
   profiles:
-    OperatingModes_ChooseOperatingMode: {free: CustomMode, locks: [determinism, c_states, fabric_c_states]}
+    OperatingModes_ChooseOperatingMode: {custom: CustomMode, locks: [determinism, c_states, fabric_c_states]}
 
 Supermicro:
-  made_by: super ?micro
+  manufacturer: super ?micro
   pending: SD
   patches_current: true
   switches:

@@ -1,32 +1,77 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A Redfish BMC on the loopback interface, with pending values and each vendor's habits."""
+"""Each vendor's BMC on loopback: with a real one's answers, or with a few attributes of our own."""
 
-import base64
-import gzip
-import hashlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import lzma
 
-USERNAME, PASSWORD = "operator", "s3cr3t pass:wörd"
-REGISTRY = "BiosAttributeRegistry.v1_0_3"
+from tests.support.bmc_server import PASSWORD, USERNAME, Bmc, Habits, link
+
+__all__ = ["PASSWORD", "USERNAME", "ami", "captured", "dell", "hpe", "registry", "small", "supermicro"]
+
 SWITCH = ["Enabled", "Disabled"]
-JOBS = "/redfish/v1/Managers/1/Jobs"
-# The system, and below its Bios the resource with the pending values.
-_PLACES = {
-    "Dell Inc.": ("/redfish/v1/Systems/System.Embedded.1", "Bios", "Settings"),
-    "HPE": ("/redfish/v1/systems/1", "bios", "settings"),
-    "Lenovo": ("/redfish/v1/Systems/1", "Bios", "Pending"),
-    "Supermicro": ("/redfish/v1/Systems/1", "Bios", "SD"),
+# What each lists is as in the captures of NVIDIA's libredfish; where and how each takes a PATCH is as in its client.
+HABITS = {
+    "dell": Habits("Settings", needs_job=True),
+    "hpe": Habits("settings", lists_all=True, packs_registry=True),
+    "lenovo": Habits("Pending", lists_all=True),
+    "supermicro": Habits("SD", patches_current=True, value_key="ValueDisplayName"),
+    "ami": Habits("SD", lists_all=True, if_match="etag or *"),
+}
+# As real BMCs have them: the manufacturer, the system, and the registry's name in Bios and in the list of registries.
+_NAMES = {
+    "dell": ("Dell Inc.", "System.Embedded.1", "BiosAttributeRegistry.v1_0_3", "BiosAttributeRegistry.v1_0_0"),
+    "hpe": ("HPE", "1", "BiosAttributeRegistryA42.v1_2_60", "BiosAttributeRegistryA42.v1_2_60"),
+    "lenovo": ("Lenovo", "1", "BiosAttributeRegistry.1.0.0", "BiosAttributeRegistry.1.0.0"),
+    "supermicro": ("Supermicro", "1", "BiosAttributeRegistry.v1_0_0", "BiosAttributeRegistry"),
+    "ami": ("Example Corp", "Self", "BiosAttributeRegistry113.1.1.3", "BiosAttributeRegistry113.1.1.3"),
 }
 
 
-def link(path):
-    return {"@odata.id": path}
+def captured(shared, vendor):
+    """A real BMC's answers, unchanged."""
+    answers = json.loads(lzma.decompress((shared / f"redfish/whole/{vendor}.json.xz").read_bytes()))
+    return Bmc(answers, HABITS[vendor])
 
 
-def registry(values, locks=()):
-    """`values` has each attribute's words. A lock is (attribute, cause, condition, the cause's value, forced value)."""
+def small(vendor, attributes, registry=None, tls=None):
+    """Two sockets of 64 cores, and 256 GiB. As in the captures, only Dell's summary counts the cores."""
+    manufacturer, system_id, registry_name, listed_name = _NAMES[vendor]
+    system, file = f"/redfish/v1/Systems/{system_id}", f"/redfish/v1/Registries/{listed_name}"
+    settings = {"SettingsObject": link(f"{system}/Bios/{HABITS[vendor].pending_name}")}
+    settings |= {"SupportedApplyTimes": ["OnReset"]} if vendor in ("dell", "lenovo") else {}
+    processors = {f"{system}/Processors/{number}": {"ProcessorType": "CPU", "TotalCores": 64} for number in (1, 2)}
+    answers = {
+        "/redfish/v1": {"Systems": link("/redfish/v1/Systems"), "Registries": link("/redfish/v1/Registries")},
+        "/redfish/v1/Systems": {"Members": [link(system)]},
+        "/redfish/v1/Registries": {"Members": [link("/redfish/v1/Registries/Base")]},
+        system: {
+            "Manufacturer": manufacturer,
+            "Bios": link(f"{system}/Bios"),
+            "Processors": link(f"{system}/Processors"),
+            "Links": {"ManagedBy": [link(f"/redfish/v1/Managers/{'iDRAC.Embedded.1' if vendor == 'dell' else 1}")]},
+            "ProcessorSummary": {"Count": 2, **({"LogicalProcessorCount": 256} if vendor == "dell" else {})},
+            "MemorySummary": {"TotalSystemMemoryGiB": 256},
+        },
+        f"{system}/Bios": {"AttributeRegistry": registry_name, "@Redfish.Settings": settings, "Attributes": attributes},
+        f"{system}/Processors": {"Members": list(map(link, processors))},
+        **processors,
+    }
+    if registry:
+        places = [{"Language": "ja", "Uri": "/nowhere"}, {"Language": "en", "Uri": "/registries/bios.json"}]
+        answers["/redfish/v1/Registries"]["Members"].append(link(file))
+        answers |= {file: {"Registry": listed_name, "Location": places}, "/registries/bios.json": registry}
+    return Bmc(answers, HABITS[vendor], tls)
+
+
+def registry(values, locks=(), numbered=False):
+    """`values` has each attribute's words, which are only the display names where the values are `numbered`.
+
+    A lock is (attribute, cause, condition, the cause's value, forced value).
+    """
+
+    def choices(words):
+        names = map(str, range(len(words))) if numbered else words
+        return [{"ValueName": name, "ValueDisplayName": word} for name, word in zip(names, words, strict=True)]
 
     def dependency(name, cause, condition, value, to_property, to_value):
         term = {"MapFromAttribute": cause, "MapFromProperty": "CurrentValue"}
@@ -34,139 +79,10 @@ def registry(values, locks=()):
         mapped = {"MapFrom": [term], "MapToAttribute": name, "MapToProperty": to_property, "MapToValue": to_value}
         return {"Type": "Map", "Dependency": mapped}
 
-    attributes = [{"AttributeName": name, "Value": [{"ValueName": word} for word in values[name]]} for name in values]
+    attributes = [{"AttributeName": name, "Value": choices(words)} for name, words in values.items()]
     dependencies = [dependency(*lock[:4], "ReadOnly", True) for lock in locks]
     dependencies += [dependency(*lock[:4], "CurrentValue", lock[4]) for lock in locks if lock[4]]
     return {"RegistryEntries": {"Attributes": attributes, "Dependencies": dependencies}}
-
-
-class Bmc:
-    """`bios` is the body of the Bios resource. `interfere(method, path)` may return (status, body, headers)."""
-
-    def __init__(self, maker, bios, registry=None, tls=None):
-        self.maker, self.registry = maker, registry
-        self.system, name, pending = _PLACES.get(maker, _PLACES["Lenovo"])
-        self.bios_path = f"{self.system}/{name}"
-        self.pending_path = f"{self.bios_path}/{pending}"
-        settings = {"SettingsObject": link(self.pending_path), "SupportedApplyTimes": ["OnReset"]}
-        self.bios = {"AttributeRegistry": REGISTRY, "@Redfish.Settings": settings, **json.loads(json.dumps(bios))}
-        if maker == "Supermicro":
-            del self.bios["@Redfish.Settings"]
-        self.current, self.pending, self.jobs = self.bios["Attributes"], {}, []
-        self.systems = [self.system]
-        self.requests, self.writes = [], []
-        self.interfere = lambda method, path: None
-        self.replaces_pending = False
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.bmc = self
-        self._server.handle_error = lambda *_: None
-        if tls:
-            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        address = f"{'' if tls else 'http://'}127.0.0.1:{self._server.server_port}"
-        self.access = {"bmc_address": address, "bmc_username": USERNAME, "bmc_password": PASSWORD}
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
-
-    def restart_machine(self):
-        if self.maker != "Dell Inc." or self._has_job():
-            self.current.update(self.pending)
-            self.pending.clear()
-        for job in self.jobs:
-            job["JobState"] = "Completed"
-
-    def add_job(self):
-        self.jobs.append({"Id": f"JID_{len(self.jobs) + 1}", "JobType": "BIOSConfiguration", "JobState": "Scheduled"})
-
-    def answer(self, method, path, headers, body):
-        self.requests.append((method, path))
-        if headers["Authorization"] != "Basic " + base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode():
-            return _error(401, "Invalid credentials")
-        path = path.partition("?")[0].rstrip("/")
-        if interference := self.interfere(method, path):
-            return interference
-        resources = self._resources()
-        if path not in resources:
-            return _error(404, "No such resource")
-        text = json.dumps(resources[path]).encode()
-        etag = f'W/"{hashlib.sha256(text).hexdigest()[:8]}"'
-        if method == "GET":
-            packed = self.maker == "HPE" and path.endswith("/store")
-            return 200, gzip.compress(text) if packed else text, {"ETag": etag}
-        if method == "PATCH" and headers["If-Match"] != etag:
-            return _error(412, "The ETag does not match")
-        self.writes.append((method, body))
-        if (method, path) == ("POST", JOBS) and body == {"TargetSettingsURI": self.pending_path}:
-            self.add_job()
-            return 200, b"", {}
-        if (method, path) != ("PATCH", self.bios_path if self.maker == "Supermicro" else self.pending_path):
-            return _error(405, "Not allowed")
-        return self._patch(body)
-
-    def _patch(self, body):
-        if self._has_job():
-            return _error(400, "Pending configuration values are already committed")
-        for name, value in body["Attributes"].items():
-            if type(value) is not type(self.current.get(name)):
-                return _error(400, f"{name} is unknown, or takes another type")
-        if self.replaces_pending:
-            self.pending.clear()
-        self.pending.update(body["Attributes"])
-        if "@Redfish.SettingsApplyTime" in body:
-            if self.maker != "Dell Inc.":
-                return _error(400, "Unknown property")
-            self.add_job()
-        return 200, b"{}", {}
-
-    def _has_job(self):
-        return any(job["JobState"] == "Scheduled" for job in self.jobs)
-
-    def _resources(self):
-        lists_all = self.maker in ("HPE", "Lenovo")
-        pending = {**self.current, "AdminPassword": None, **self.pending} if lists_all else self.pending
-        file = f"/redfish/v1/Registries/{self.bios['AttributeRegistry']}"
-        found = {
-            "/redfish/v1": {"Systems": link("/redfish/v1/Systems"), "Registries": link("/redfish/v1/Registries")},
-            "/redfish/v1/Systems": {"Members": [link(path) for path in self.systems]},
-            "/redfish/v1/Registries": {"Members": [link(file)] if self.registry else []},
-            file: {"Location": [{"Language": "ja", "Uri": "/nowhere"}, {"Language": "en", "Uri": f"{file}/store"}]},
-            f"{file}/store": self.registry,
-            self.system: {
-                "Manufacturer": self.maker,
-                "Bios": link(self.bios_path),
-                "Links": {"ManagedBy": [link("/redfish/v1/Managers/1")]},
-                "ProcessorSummary": {"Count": 2, "LogicalProcessorCount": 256},
-                "MemorySummary": {"TotalSystemMemoryGiB": 256},
-            },
-            self.bios_path: self.bios,
-            self.pending_path: {"Attributes": pending} if pending else {},
-        }
-        if self.maker == "Dell Inc.":
-            found[JOBS] = {"Members": [link(f"{JOBS}/{job['Id']}") for job in self.jobs]}
-            found |= {f"{JOBS}/{job['Id']}": job for job in self.jobs}
-        return found
-
-
-def _error(status, message):
-    return status, json.dumps({"error": {"@Message.ExtendedInfo": [{"Message": message}]}}).encode(), {}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def respond(self):
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        status, text, headers = self.server.bmc.answer(self.command, self.path, self.headers, body)
-        self.send_response(status)
-        for name, value in {"Content-Length": len(text), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(text)
-
-    do_GET = do_PATCH = do_POST = do_DELETE = respond
-
-    def log_message(self, *_):
-        pass
 
 
 def dell(**options):
@@ -175,8 +91,8 @@ def dell(**options):
     attributes |= {"IommuSupport": "Enabled", "Sme": "Disabled", "Snp": "Disabled", "CpuMinSevAsid": 1}
     values = {"NumaNodesPerSocket": ["1", "2", "4"], "LogicalProc": SWITCH, "SysProfile": ["PerfOptimized", "Custom"]}
     values["DeterminismSlider"] = ["PowerDeterminism", "PerformanceDeterminism"]
-    known = registry(values, [(name, "SysProfile", "NEQ", "Custom", None) for name in ("ProcCStates",)])
-    return Bmc("Dell Inc.", {"Attributes": {**attributes, "BootMode": "Uefi"}}, known, **options)
+    known = registry(values, [("ProcCStates", "SysProfile", "NEQ", "Custom", None)])
+    return small("dell", {**attributes, "BootMode": "Uefi"}, known, **options)
 
 
 def hpe(**options):
@@ -184,4 +100,15 @@ def hpe(**options):
     attributes = {nps: "Auto", "ProcSMT": "Enabled", "WorkloadProfile": "Custom", "BootMode": "Uefi"}
     values = {nps: ["Auto", "OneMemoryDomainPerSocket", "FourMemoryDomainsPerSocket"], "ProcSMT": SWITCH}
     known = registry(values, [(nps, "WorkloadProfile", "EQU", "LowLatency", "FourMemoryDomainsPerSocket")])
-    return Bmc("HPE", {"Attributes": attributes}, known, **options)
+    return small("hpe", attributes, known, **options)
+
+
+def supermicro():
+    attributes = {"NUMANodesPerSocket_703E": "Auto", "SMTControl_0037": "Enable", "Lanes_0001": "1"}
+    values = {"NUMANodesPerSocket_703E": ["NPS1", "NPS2", "NPS4", "Auto"], "SMTControl_0037": ["Disable", "Enable"]}
+    return small("supermicro", attributes, registry({**values, "Lanes_0001": ["1", "8"]}, numbered=True))
+
+
+def ami():
+    values = {"Nps": ["NPS1", "NPS2", "NPS4"], "Smt": ["Disable", "Enable"]}
+    return small("ami", {"Nps": "NPS1", "Smt": "Enable"}, registry(values))

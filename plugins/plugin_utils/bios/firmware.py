@@ -7,8 +7,8 @@ from typing import Any, TypeGuard
 
 from ...module_utils.errors import EpycError
 from .advice import Size
-from .redfish import Bmc, Reply, lookup
-from .registry import Registry
+from .redfish import Bmc, Reply, link, lookup, members, resource_id
+from .registry import Registry, find_registry
 from .vendors import vendor_of
 
 _ROOT = "/redfish/v1/"
@@ -32,7 +32,7 @@ class Firmware:
         self._root = bmc.get(_ROOT).body
         self._system = bmc.get(self._system_path(system_id)).body
         self.vendor = vendor_of(lookup(self._system, "Manufacturer") or lookup(self._root, "Vendor"))
-        self._path = _link(self._system, "Bios")
+        self._path = link(self._system, "Bios")
         if not self._path:
             raise EpycError(f"{bmc.origin} offers no BIOS settings over Redfish; it may need a licence or an update")
         self.read()
@@ -44,7 +44,7 @@ class Firmware:
         self.current: dict[str, Any] = lookup(bios.body, "Attributes", kind=dict)
         if not self.current:
             raise EpycError(f"{self.bmc.origin}{self._path} has no Attributes; the machine may still be starting")
-        named = _link(bios.body, "@Redfish.Settings", "SettingsObject")
+        named = link(bios.body, "@Redfish.Settings", "SettingsObject")
         path = named or f"{self._path.rstrip('/')}/{self.vendor.pending}"
         # Supermicro's exists only while something is pending.
         settings = (self.bmc.find(path) or Reply({}, None)) if self.vendor.patches_current else self.bmc.get(path)
@@ -58,16 +58,8 @@ class Firmware:
         }
 
     def registry(self) -> Registry:
-        """An empty one where the BMC has none."""
-        wanted = lookup(self._bios, "AttributeRegistry").lower()
-        listing = self.bmc.find(_link(self._root, "Registries")) if wanted else None
-        paths = {_id(path).lower(): path for path in _members(listing.body if listing else {})}
-        # Some list it without its version.
-        file = self.bmc.find(paths.get(wanted) or paths.get(wanted.partition(".")[0], ""))
-        places = lookup(file.body if file else {}, "Location", kind=list)
-        english_first = sorted(places, key=lambda place: not lookup(place, "Language").startswith("en"))
-        found = self.bmc.find(next(filter(None, (lookup(place, "Uri") for place in english_first)), ""))
-        return Registry(found.body if found else {})
+        name = lookup(self._bios, "AttributeRegistry")
+        return find_registry(self.bmc, link(self._root, "Registries"), name, self.current)
 
     def size(self) -> Size | None:
         sockets, cores, threads = (
@@ -96,12 +88,12 @@ class Firmware:
 
     def jobs(self) -> tuple[str, list[str]] | None:
         """The path of Dell's job queue and the BIOS jobs that wait in it; None where there is no such queue."""
-        managers = [_link(manager) for manager in lookup(self._system, "Links", "ManagedBy", kind=list)]
+        managers = [link(manager) for manager in lookup(self._system, "Links", "ManagedBy", kind=list)]
         queues = [f"{path.rstrip('/')}/{place}" for path in managers if path for place in ("Jobs", "Oem/Dell/Jobs")]
         for queue in queues if self.vendor.needs_job else []:
             if listing := self.bmc.find(f"{queue}?$expand=*($levels=1)"):
-                members = lookup(listing.body, "Members", kind=list)[-_MAX_JOBS:]
-                jobs = [job if lookup(job, "JobState") else self.bmc.get(_link(job)).body for job in members]
+                listed = lookup(listing.body, "Members", kind=list)[-_MAX_JOBS:]
+                jobs = [job if lookup(job, "JobState") else self.bmc.get(link(job)).body for job in listed]
                 waiting = [job for job in jobs if lookup(job, "JobState") in _WAITING_JOB]
                 return queue, [lookup(job, "Id") for job in waiting if lookup(job, "JobType") == "BIOSConfiguration"]
         return None
@@ -110,25 +102,15 @@ class Firmware:
         self.bmc.send("POST", queue, {"TargetSettingsURI": self._target})
 
     def _system_path(self, wanted: str | None) -> str:
-        paths = _members(self.bmc.get(_link(self._root, "Systems") or f"{_ROOT}Systems").body)
-        chosen = [path for path in paths if wanted is None or _id(path).lower() == wanted.lower()]
+        paths = members(self.bmc.get(link(self._root, "Systems") or f"{_ROOT}Systems"))
+        chosen = [path for path in paths if wanted is None or resource_id(path).lower() == wanted.lower()]
         if len(chosen) == 1:
             return chosen[0]
         if not paths:
             raise EpycError(f"{self.bmc.origin} lists no system")
-        raise EpycError(f"set epyc_bmc_system to one of the systems of {self.bmc.origin}: {', '.join(map(_id, paths))}")
-
-
-def _link(value: Any, *keys: str) -> str:
-    return str(lookup(value, *keys, "@odata.id"))
-
-
-def _members(collection: dict[str, Any]) -> list[str]:
-    return list(filter(None, map(_link, lookup(collection, "Members", kind=list))))
-
-
-def _id(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
+        raise EpycError(
+            f"set epyc_bmc_system to one of the systems of {self.bmc.origin}: {', '.join(map(resource_id, paths))}"
+        )
 
 
 def _is_number(value: Any) -> TypeGuard[float]:

@@ -13,6 +13,8 @@ from .registry import Registry
 from .vendors import Vendor, matching_names
 
 _RAW_SETTING = "epyc_bios_attributes"
+# The words that BIOSes use for a switch.
+_ON_AND_OFF = (("Enabled", "Disabled"), ("Enable", "Disable"), ("On", "Off"), ("Yes", "No"))
 
 
 class Wanted(NamedTuple):
@@ -89,10 +91,13 @@ class Bios:
             raise EpycError(f"{reason}: {name} cannot be {spellings[0]}: {error}") from None
         if isinstance(spellings[0], bool):
             # YAML's reading of an unquoted On, Off, Yes or No.
-            spellings = ["Enabled", "On", "Yes"] if spellings[0] else ["Disabled", "Off", "No"]
-        known = {str(word).lower(): word for word in [now, self._after_reboot(name), *offered]}
-        if found := [known[str(word).lower()] for word in spellings if str(word).lower() in known]:
-            return found[0]
+            spellings = [on if spellings[0] else off for on, off in _ON_AND_OFF]
+        # Without a list, a switch that is "Enable" is taken to know "Disable".
+        likely = offered or next((pair for pair in _ON_AND_OFF if now in pair), ())
+        known = [now, self._after_reboot(name), *likely]
+        for spelling in map(str, spellings):
+            if alike := [word for word in known if str(word).strip().lower() == spelling.strip().lower()]:
+                return spelling if spelling in alike else alike[-1]
         if offered:
             raise EpycError(f"{reason}: {name} cannot be {spellings[0]} here; the BMC offers {', '.join(offered)}")
         return str(spellings[0])
@@ -125,10 +130,14 @@ class Bios:
             forces_other_value = (
                 effect.property == "CurrentValue" and str(effect.value) != str(value) and (is_changed or cause_is_new)
             )
-            forbids_change = effect.property in ("ReadOnly", "GrayOut") and effect.value is True and is_changed
+            # AMI writes the flag as text.
+            forbids_change = (
+                effect.property in ("ReadOnly", "GrayOut") and str(effect.value).lower() == "true" and is_changed
+            )
             locks += effect.causes if forces_other_value or forbids_change else []
         if is_changed and not self.registry.has_dependencies:
             for profile, entry in self.vendor.profiles.items():
                 is_set = values.get(profile, entry["custom"]) != entry["custom"]
                 locks += [profile] if is_set and name in self.vendor.attributes(entry["locks"], self.current) else []
-        return [lock for lock in locks if lock != name]
+        # A profile comes first, because epyc_bios_unlock can lift its lock.
+        return sorted((lock for lock in locks if lock != name), key=lambda lock: lock not in self.vendor.profiles)

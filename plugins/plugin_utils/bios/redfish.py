@@ -57,6 +57,19 @@ def lookup(value: Any, *keys: str, kind: type = str) -> Any:
     return value if isinstance(value, kind) else kind()
 
 
+def link(value: Any, *keys: str) -> str:
+    """The path that the reference under `keys` points to; empty if there is none."""
+    return str(lookup(value, *keys, "@odata.id"))
+
+
+def members(collection: Reply | None) -> list[str]:
+    return list(filter(None, map(link, lookup(collection and collection.body, "Members", kind=list))))
+
+
+def resource_id(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
 @dataclass
 class Bmc:
     origin: str

@@ -103,7 +103,7 @@ def test_a_reply_that_is_no_json_object(bmc, text):
 @pytest.mark.parametrize("seed", range(40))
 def test_no_shape_of_reply_gives_a_traceback(serve, seed):
     bmc, rng = serve(dell()), random.Random(seed)
-    whole = bmc._resources
+    whole = bmc.resources
 
     def damaged(value):
         if rng.random() < 0.04:
@@ -112,7 +112,7 @@ def test_no_shape_of_reply_gives_a_traceback(serve, seed):
             return {key: damaged(entry) for key, entry in value.items()}
         return [damaged(entry) for entry in value] if isinstance(value, list) else value
 
-    bmc._resources = lambda: {path: damaged(body) for path, body in whole().items()}
+    bmc.resources = lambda: {path: damaged(body) for path, body in whole().items()}
     try:
         outcome = run(bmc, bios_sev="sev-es", bios_c_states=False, bios_unlock=True)["summary"][0]
     except EpycError as error:

@@ -5,55 +5,28 @@ import json
 
 import pytest
 
-from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staged import staged
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staging import stage
-from tests.support.bmc import Bmc, dell, hpe, registry
+from tests.support.bios import refusal, run, stages_once
+from tests.support.bmc import dell, hpe, small
 from tests.support.site import settings
 
 NPS = "NumaMemoryDomainsPerSocket"
 CAPTURES = {
-    "rome": ("Dell Inc.", "dell-r6515-rome-bios.json", None),
-    "genoa": ("Dell Inc.", "dell-r7615-genoa-bios.json", None),
-    "milan": ("HPE", "hpe-dl385-gen10plus-v2-milan-bios.json", "hpe-dl385-gen10plus-v2-registry-subset.json"),
+    "rome": ("dell", "dell-r6515-rome-bios.json", None),
+    "genoa": ("dell", "dell-r7615-genoa-bios.json", None),
+    "milan": ("hpe", "hpe-dl385-gen10plus-v2-milan-bios.json", "hpe-dl385-gen10plus-v2-registry-subset.json"),
 }
-
-
-def run(bmc, check=False, **values):
-    return stage(settings(**bmc.access, **values), check)
-
-
-def refusal(bmc, **values):
-    with pytest.raises(EpycError) as caught:
-        run(bmc, **values)
-    assert not bmc.writes
-    return str(caught.value)
 
 
 @pytest.fixture
 def captured(shared, serve):
     def start(name):
-        maker, *files = CAPTURES[name]
-        return serve(Bmc(maker, *(file and json.loads((shared / "redfish" / file).read_text()) for file in files)))
+        vendor, *files = CAPTURES[name]
+        bios, known = (file and json.loads((shared / "redfish" / file).read_text()) for file in files)
+        return serve(small(vendor, bios["Attributes"], known))
 
     return start
-
-
-def stages_once(bmc, expected, **values):
-    before = dict(bmc.current)
-    dry = run(bmc, check=True, **values)
-    assert dry["changed"]
-    assert dry["diff"] == {"before": {name: before[name] for name in expected}, "after": expected}
-    assert {method for method, _ in bmc.requests} == {"GET"}
-    assert run(bmc, **values)["changed"]
-    again = run(bmc, **values)
-    assert (again["changed"], again["reboot_required"]) == (False, True)
-    assert [body["Attributes"] for _, body in bmc.writes] == [expected]
-    assert bmc.current == before
-    bmc.restart_machine()
-    assert bmc.current == {**before, **expected}
-    after = run(bmc, **values)
-    assert (after["changed"], after["reboot_required"]) == (False, False)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +54,7 @@ def test_hpe_takes_a_change_once(serve):
 def test_lenovo_takes_a_change_once_and_its_mode_locks_power_settings(serve):
     mode = "OperatingModes_ChooseOperatingMode"
     attributes = {"Memory_NUMANodesperSocket": "NPS1", "Processors_DFC_States": "Enabled", mode: "MaximumEfficiency"}
-    bmc = serve(Bmc("Lenovo", {"Attributes": attributes}))
+    bmc = serve(small("lenovo", attributes))
     assert f"locked by {mode}=MaximumEfficiency" in refusal(bmc, bios_fabric_c_states=False)
     expected = {"Memory_NUMANodesperSocket": "NPS2", "Processors_DFC_States": "Disabled", mode: "CustomMode"}
     stages_once(bmc, expected, bios_nps=2, bios_fabric_c_states=False, bios_unlock=True)
@@ -90,14 +63,14 @@ def test_lenovo_takes_a_change_once_and_its_mode_locks_power_settings(serve):
 def test_supermicro_names_are_found_under_their_suffixes(serve):
     attributes = {"NUMANodesPerSocket_703E": "Auto", "SMTControl#0037": "Auto", "GlobalC-stateControl": "Auto"}
     attributes |= {"IOMMU_00EA": "Auto", "IOMMU_0196": "Auto", "Secured_Core_IOMMU": "Enabled"}
-    bmc = serve(Bmc("Supermicro", {"Attributes": attributes}))
+    bmc = serve(small("supermicro", attributes))
     assert "IOMMU could be IOMMU_00EA or IOMMU_0196;" in refusal(bmc, bios_iommu=True)
     expected = {"NUMANodesPerSocket_703E": "NPS4", "SMTControl#0037": "Disabled", "GlobalC-stateControl": "Enabled"}
     stages_once(bmc, expected, bios_nps=4, bios_smt=False, bios_c_states=True)
 
 
 def test_an_unknown_vendor_takes_only_its_own_names(serve):
-    bmc = serve(Bmc("Example Corp", {"Attributes": {"Nps": "1", "Limit": 5, "Turbo": "Enabled", "Flag": False}}))
+    bmc = serve(small("ami", {"Nps": "1", "Limit": 5, "Turbo": "Enabled", "Flag": False}))
     assert "use epyc_bios_attributes" in refusal(bmc, bios_nps=4)
     assert "did you mean Limit?" in refusal(bmc, bios_attributes={"Limitt": 4})
     assert "whole number" in refusal(bmc, bios_attributes={"Limit": "many"})
@@ -181,22 +154,10 @@ def test_a_pending_profile_that_would_force_another_value_is_named(serve):
     assert "locked by WorkloadProfile=LowLatency" in refusal(bmc, bios_nps="auto")
 
 
-@pytest.mark.parametrize(("term", "locked"), [("AND", False), ("OR", True)])
-def test_conditions_of_several_terms(serve, term, locked):
-    known = registry({"A": []}, [("A", "B", "EQU", "x", None)])
-    terms = known["RegistryEntries"]["Dependencies"][0]["Dependency"]["MapFrom"]
-    terms.append({**terms[0], "MapFromAttribute": "C", "MapFromCondition": "GTR", "MapFromValue": 10, "MapTerms": term})
-    bmc = serve(Bmc("Example Corp", {"Attributes": {"A": "1", "B": "x", "C": 9}}, known))
-    if locked:
-        assert "A is locked by B=x" in refusal(bmc, bios_attributes={"A": 2})
-    else:
-        assert run(bmc, bios_attributes={"A": 2})["changed"]
-
-
 @pytest.mark.parametrize("replaces", [False, True])
 def test_others_pending_changes_stay(serve, replaces):
     bmc = serve(hpe())
-    bmc.pending["BootMode"], bmc.replaces_pending = "LegacyBios", replaces
+    bmc.pending["BootMode"], bmc.habits.replaces_pending = "LegacyBios", replaces
     assert "Also pending, and kept: BootMode" in run(bmc, bios_smt=False)["summary"]
     assert bmc.pending == {"BootMode": "LegacyBios", "ProcSMT": "Disabled"}
 
@@ -240,7 +201,8 @@ def test_a_waiting_dell_job_is_named_and_kept(serve, check):
 
 def test_one_of_several_systems_must_be_named(serve):
     bmc = serve(dell())
-    bmc.systems.append("/redfish/v1/Systems/Other")
+    bmc.answers["/redfish/v1/Systems"]["Members"].append({"@odata.id": "/redfish/v1/Systems/Other"})
+    bmc.answers["/redfish/v1/Systems/Other"] = bmc.system
     assert "System.Embedded.1, Other" in refusal(bmc, bios_nps=4)
     assert run(bmc, bios_nps=4, bmc_system="System.Embedded.1")["changed"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.action import EpycAction
+from ..plugin_utils.action import EpycAction, plain
 from ..plugin_utils.bios.staging import stage
 from ..plugin_utils.target import Result, Target
 
@@ -15,7 +15,8 @@ class ActionModule(EpycAction):
     _requires_connection = False
 
     def act(self, target: Target, args: dict[str, Any]) -> Result:
-        result = stage(target.settings, target.check_mode, target.is_sysroot)
+        facts = plain(self.task_vars.get("ansible_facts", {}))
+        result = stage(target.settings, target.check_mode, target.is_sysroot, facts)
         if not (self._task.diff and result["changed"]):
             result.pop("diff", None)
         return result

@@ -12,6 +12,7 @@ description:
   - Reads the current and pending values from the BMC at C(epyc_bmc_address), checks the C(epyc_bios_*) settings
     against its attribute registry, and stages what differs. Other pending changes stay.
   - It runs on the controller, never contacts the host, and does not reset the machine.
+  - What it leaves staged is recorded in C(epyc_bios_record_dir), for a reboot at which the BMC cannot tell.
 author: The ccx.epyc maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - ccx.epyc.common

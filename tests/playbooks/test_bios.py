@@ -2,10 +2,11 @@
 """The real playbooks `bios` and `reboot` against loopback BMCs."""
 
 import base64
+import json
 import re
 from contextlib import closing
 
-from tests.support.bmc import PASSWORD, USERNAME, dell, hpe
+from tests.support.bmc import PASSWORD, USERNAME, ami, dell, hpe
 from tests.support.site import playbook
 
 
@@ -36,3 +37,25 @@ def test_a_change_is_staged_once_and_no_password_shows(simulated, tmp_path):
     logs = "".join(run.stdout + run.stderr for run in (dry, first, second, survey))
     for secret in (PASSWORD[:6], "hunter2", base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode()):
         assert secret not in logs
+
+
+def test_a_later_reboot_knows_of_a_change_that_the_bmc_does_not_show(simulated, tmp_path):
+    with closing(ami(pending_missing="always")) as bmc:
+        hosts = {"one": variables(bmc, simulated(ccxs=2, devices=[]), bios_attributes={"Nps": "NPS4"})}
+        assert changed(playbook("ccx.epyc.bios", hosts, tmp_path), "one") == 1
+        survey = playbook("ccx.epyc.reboot", hosts, tmp_path, "-v")
+    assert "Nps=NPS4 is staged" in survey.stdout
+    assert "does not show pending BIOS values" in " ".join(survey.stderr.split())
+
+
+def test_the_advice_uses_the_facts_that_the_play_has_gathered(simulated, tmp_path):
+    root = simulated(sockets=2, ccxs=4, cores_per_ccx=8, devices=[])
+    gather = {"ccx.epyc.topology_facts": {"sysroot": str(root)}}
+    play = {"hosts": "all", "gather_facts": False, "pre_tasks": [gather], "roles": ["ccx.epyc.bios"]}
+    (tmp_path / "play.yml").write_text(json.dumps([play]))
+    guests = [{"name": "vm", "vcpus": 2, "memory": "1G"}]
+    with closing(hpe()) as bmc:
+        del bmc.system["Processors"]
+        hosts = {"one": variables(bmc, root, profile="virtualization", bios_advice=True, guests=guests)}
+        done = playbook("play.yml", hosts, tmp_path)
+    assert bmc.pending == {"NumaMemoryDomainsPerSocket": "FourMemoryDomainsPerSocket"}, done.stdout + done.stderr

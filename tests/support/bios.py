@@ -34,5 +34,3 @@ def stages_once(bmc, expected, **values):
     assert bmc.current == {**before, **expected}
     after = run(bmc, **values)
     assert (after["changed"], after["reboot_required"]) == (False, False)
-
-

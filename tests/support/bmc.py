@@ -3,6 +3,7 @@
 
 import json
 import lzma
+from dataclasses import replace
 
 from tests.support.bmc_server import PASSWORD, USERNAME, Bmc, Habits, link
 
@@ -109,6 +110,8 @@ def supermicro():
     return small("supermicro", attributes, registry({**values, "Lanes_0001": ["1", "8"]}, numbered=True))
 
 
-def ami():
+def ami(**habits):
     values = {"Nps": ["NPS1", "NPS2", "NPS4"], "Smt": ["Disable", "Enable"]}
-    return small("ami", {"Nps": "NPS1", "Smt": "Enable"}, registry(values))
+    bmc = small("ami", {"Nps": "NPS1", "Smt": "Enable"}, registry(values))
+    bmc.habits = replace(bmc.habits, **habits)
+    return bmc

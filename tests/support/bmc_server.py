@@ -6,6 +6,7 @@ import copy
 import gzip
 import hashlib
 import json
+import tempfile
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -60,11 +61,15 @@ class Bmc:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         address = f"{'' if tls else 'http://'}127.0.0.1:{self._server.server_port}"
         self.access = {"bmc_address": address, "bmc_username": USERNAME, "bmc_password": PASSWORD}
+        # So that no test leaves a record in the user's home.
+        self._records = tempfile.TemporaryDirectory(prefix="epyc-bios-")
+        self.access["bios_record_dir"] = self._records.name
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
 
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+        self._records.cleanup()
 
     def restart_machine(self):
         if not self.habits.needs_job or self._has_job():

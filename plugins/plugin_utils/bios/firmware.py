@@ -1,117 +1,135 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""One machine's BIOS as its BMC shows it: found by following links, read, and staged."""
+"""One machine's BIOS as its BMC shows it: the current values, the pending ones, and the request that stages more."""
 
 from __future__ import annotations
 
-from typing import Any, TypeGuard
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
 
 from ...module_utils.errors import EpycError
-from .advice import Size
-from .redfish import Bmc, Reply, link, lookup, members, resource_id
+from .jobs import JobQueue, find_queue
+from .record import Record, Recorded
+from .redfish import NO_SUCH_RESOURCE, Bmc, HttpError, link, lookup
 from .registry import Registry, find_registry
+from .system import find_system
 from .vendors import vendor_of
 
-_ROOT = "/redfish/v1/"
-_WAITING_JOB = (
-    "New",
-    "Scheduling",
-    "Scheduled",
-    "Downloading",
-    "Downloaded",
-    "Waiting",
-    "ReadyForExecution",
-    "Running",
-)
-# An iDRAC's queue holds no more.
-_MAX_JOBS = 256
+
+class ChangedMeanwhile(EpycError):
+    """The BIOS settings are no longer those that the change was planned on. They have been read again."""
 
 
 class Firmware:
-    def __init__(self, bmc: Bmc, system_id: str | None = None) -> None:
-        self.bmc = bmc
-        self._root = bmc.get(_ROOT).body
-        self._system = bmc.get(self._system_path(system_id)).body
-        self.vendor = vendor_of(lookup(self._system, "Manufacturer") or lookup(self._root, "Vendor"))
-        self._path = link(self._system, "Bios")
-        if not self._path:
-            raise EpycError(f"{bmc.origin} offers no BIOS settings over Redfish; it may need a licence or an update")
-        self.read()
+    """It starts with the current values; `read_pending` adds the others."""
+
+    def __init__(self, bmc: Bmc, root: dict[str, Any], system_id: str | None, record: Record) -> None:
+        self.bmc, self._root, self._record = bmc, root, record
+        self.system = find_system(bmc, root, system_id)
+        self.vendor = vendor_of(lookup(self.system, "Manufacturer") or lookup(root, "Vendor"))
+        self._path = link(self.system, "Bios")
+        # The values that the next start will change.
+        self.pending: dict[str, Any] = {}
+        # False where `pending` rests on the record alone.
+        self.shows_pending = False
+        self._was_absent = False
+        self._read_current()
 
     def read(self) -> None:
-        """Set `current`, and `pending` to the values that the next start will change."""
-        bios = self.bmc.get(self._path)
-        self._bios = bios.body
-        self.current: dict[str, Any] = lookup(bios.body, "Attributes", kind=dict)
+        self._read_current()
+        self.read_pending()
+
+    def _read_current(self) -> None:
+        self._bios = self.bmc.get(self._path)
+        self.current: dict[str, Any] = lookup(self._bios.body, "Attributes", kind=dict)
         if not self.current:
             raise EpycError(f"{self.bmc.origin}{self._path} has no Attributes; the machine may still be starting")
-        named = link(bios.body, "@Redfish.Settings", "SettingsObject")
-        path = named or f"{self._path.rstrip('/')}/{self.vendor.pending}"
-        # Supermicro's exists only while something is pending.
-        settings = (self.bmc.find(path) or Reply({}, None)) if self.vendor.patches_current else self.bmc.get(path)
-        self._target, self._etag = (self._path, bios.etag) if self.vendor.patches_current else (path, settings.etag)
-        staged = settings.body.get("Attributes") or {}
-        if not isinstance(staged, dict):
-            raise EpycError(f"{self.bmc.origin}{path} is malformed: its Attributes are not a JSON object")
-        # HPE and Lenovo list every attribute there, and passwords as null.
-        self.pending: dict[str, Any] = {
-            name: value for name, value in staged.items() if value is not None and value != self.current.get(name)
-        }
+
+    def read_pending(self) -> None:
+        named = link(self._bios.body, "@Redfish.Settings", "SettingsObject")
+        # Some of Gigabyte's firmware has the resource, but does not name it.
+        paths = [named] if named else [f"{self._path.rstrip('/')}/{name}" for name in self.vendor.pending_names]
+        path, reply = next(((path, reply) for path in paths if (reply := self.bmc.find(path))), ("", None))
+        if self.vendor.patches_current:
+            self._targets, self._etag = [self._path], self._bios.etag
+        else:
+            self._targets, self._etag = ([path], reply.etag) if reply else (paths, None)
+        # Supermicro's may be absent while it is empty. AMI's may be absent at any time, and take a PATCH all the same.
+        self.shows_pending = reply is not None or self.vendor.patches_current
+        if self.shows_pending:
+            values = (reply and reply.body.get("Attributes")) or {}
+            if not isinstance(values, dict):
+                raise EpycError(f"{self.bmc.origin}{path} is malformed: its Attributes are not a JSON object")
+        else:
+            self._was_absent, recorded = True, self._record.read()
+            values = {} if recorded.absent_means_empty else recorded.attributes
+        self.assume_pending(values)
+
+    def assume_pending(self, values: Mapping[str, Any]) -> None:
+        # HPE, Lenovo and AMI list every attribute as pending, and passwords as null.
+        self.pending = {name: value for name, value in values.items() if value not in (None, self.current.get(name))}
+
+    def update_record(self, staged_now: Iterable[str] = ()) -> None:
+        """Record these attributes and those recorded before, as far as they are still pending."""
+        before = Recorded({}, False)
+        # A damaged record is replaced.
+        with suppress(EpycError):
+            before = self._record.read()
+        names = {*staged_now, *before.attributes}
+        ours = {name: value for name, value in self.pending.items() if name in names}
+        self._record.write(Recorded(ours, self.shows_pending and (self._was_absent or before.absent_means_empty)))
 
     def registry(self) -> Registry:
-        name = lookup(self._bios, "AttributeRegistry")
+        name = lookup(self._bios.body, "AttributeRegistry")
         return find_registry(self.bmc, link(self._root, "Registries"), name, self.current)
 
-    def size(self) -> Size | None:
-        sockets, cores, threads = (
-            lookup(self._system, "ProcessorSummary", key, kind=int)
-            for key in ("Count", "CoreCount", "LogicalProcessorCount")
-        )
-        memory = lookup(self._system, "MemorySummary", kind=dict).get("TotalSystemMemoryGiB")
-        per_core = self._threads_per_core()
-        counts = sockets, cores or threads // per_core, per_core, int(memory) << 20 if _is_number(memory) else 0
-        return Size(*counts, lookup(self._system, "ProcessorSummary", "Model")) if min(counts) > 0 else None
+    def job_queue(self) -> JobQueue | None:
+        return find_queue(self.bmc, self.system) if self.vendor.needs_job else None
 
-    def _threads_per_core(self) -> int:
-        switches = self.vendor.attributes(["smt"], self.current)
-        return 1 if any(str(self.current[name]).startswith("Disable") for name in switches) else 2
+    def create_job(self, queue: JobQueue) -> None:
+        self.bmc.send("POST", queue.path, {"TargetSettingsURI": self._targets[0]})
 
     @property
-    def patch_makes_job(self) -> bool:
-        times = lookup(self._bios, "@Redfish.Settings", "SupportedApplyTimes", kind=list)
+    def patch_creates_job(self) -> bool:
+        times = lookup(self._bios.body, "@Redfish.Settings", "SupportedApplyTimes", kind=list)
         return self.vendor.needs_job and "OnReset" in times
 
     def patch(self, attributes: dict[str, Any]) -> None:
         body: dict[str, Any] = {"Attributes": attributes}
-        if self.patch_makes_job:
+        if self.patch_creates_job:
             body["@Redfish.SettingsApplyTime"] = {"ApplyTime": "OnReset"}
-        self.bmc.send("PATCH", self._target, body, self._etag)
+        *guesses, last = self._targets
+        for target in guesses:
+            try:
+                return self._patch_with_precondition(target, body)
+            except HttpError as error:
+                if error.status not in NO_SUCH_RESOURCE:
+                    raise
+        return self._patch_with_precondition(last, body)
 
-    def jobs(self) -> tuple[str, list[str]] | None:
-        """The path of Dell's job queue and the BIOS jobs that wait in it; None where there is no such queue."""
-        managers = [link(manager) for manager in lookup(self._system, "Links", "ManagedBy", kind=list)]
-        queues = [f"{path.rstrip('/')}/{place}" for path in managers if path for place in ("Jobs", "Oem/Dell/Jobs")]
-        for queue in queues if self.vendor.needs_job else []:
-            if listing := self.bmc.find(f"{queue}?$expand=*($levels=1)"):
-                listed = lookup(listing.body, "Members", kind=list)[-_MAX_JOBS:]
-                jobs = [job if lookup(job, "JobState") else self.bmc.get(link(job)).body for job in listed]
-                waiting = [job for job in jobs if lookup(job, "JobState") in _WAITING_JOB]
-                return queue, [lookup(job, "Id") for job in waiting if lookup(job, "JobType") == "BIOSConfiguration"]
-        return None
-
-    def schedule(self, queue: str) -> None:
-        self.bmc.send("POST", queue, {"TargetSettingsURI": self._target})
-
-    def _system_path(self, wanted: str | None) -> str:
-        paths = members(self.bmc.get(link(self._root, "Systems") or f"{_ROOT}Systems"))
-        chosen = [path for path in paths if wanted is None or resource_id(path).lower() == wanted.lower()]
-        if len(chosen) == 1:
-            return chosen[0]
-        if not paths:
-            raise EpycError(f"{self.bmc.origin} lists no system")
-        raise EpycError(
-            f"set epyc_bmc_system to one of the systems of {self.bmc.origin}: {', '.join(map(resource_id, paths))}"
-        )
+    def _patch_with_precondition(self, target: str, body: dict[str, Any]) -> None:
+        """Some BMCs refuse their own ETag. A looser If-Match is tried only after seeing that no value has changed."""
+        planned_on, tried = (self.current, self.pending), list[str | None]()
+        for step in range(len(_if_match_headers(None))):
+            header = _if_match_headers(self._etag)[step]
+            if header in tried:
+                continue
+            tried.append(header)
+            try:
+                return self.bmc.send("PATCH", target, body, header)
+            except HttpError as error:
+                if error.status not in (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.PRECONDITION_REQUIRED):
+                    raise
+                refusal = error
+            self.read()
+            if (self.current, self.pending) != planned_on:
+                raise ChangedMeanwhile(
+                    f"{refusal}; someone else keeps changing the BIOS settings; run again when they are done"
+                )
+        raise EpycError(f"{refusal}; the BMC refuses the change with any If-Match header, and without one")
 
 
-def _is_number(value: Any) -> TypeGuard[float]:
-    return isinstance(value, (int, float)) and 0 < value < 1 << 30
+def _if_match_headers(etag: str | None) -> list[str | None]:
+    """As OpenStack's sushy tries them: the ETag, its strong form, none. Then `*`, which libredfish sends to AMI."""
+    return [etag, etag and etag.removeprefix("W/"), None, "*"]

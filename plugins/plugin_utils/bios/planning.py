@@ -93,7 +93,7 @@ class Bios:
             # YAML's reading of an unquoted On, Off, Yes or No.
             spellings = [on if spellings[0] else off for on, off in _ON_AND_OFF]
         # Without a list, a switch that is "Enable" is taken to know "Disable".
-        likely = offered or next((pair for pair in _ON_AND_OFF if now in pair), ())
+        likely = offered or [word for pair in _ON_AND_OFF if now in pair for word in pair]
         known = [now, self._after_reboot(name), *likely]
         for spelling in map(str, spellings):
             if alike := [word for word in known if str(word).strip().lower() == spelling.strip().lower()]:

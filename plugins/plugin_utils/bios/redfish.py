@@ -23,6 +23,9 @@ from ansible.module_utils.urls import open_url
 from ...module_utils.errors import EpycError
 from ..settings.resolve import Settings
 
+ROOT = "/redfish/v1/"
+# The statuses with which BMCs answer for a resource that they lack.
+NO_SUCH_RESOURCE = (404, 405, 501)
 # The largest attribute registries have a few megabytes.
 MAX_REPLY = 32 << 20
 _ATTEMPTS = 4
@@ -32,7 +35,6 @@ _REDIRECTS = (301, 302, 307, 308)
 _HINTS = {
     401: "check epyc_bmc_username and epyc_bmc_password",
     403: "the account may lack the right to configure the BIOS, or the BMC a licence",
-    412: "someone else keeps changing the BIOS settings; run again when they are done",
     503: "the BMC stays busy, as it is while the machine starts; run again later",
 }
 
@@ -43,6 +45,10 @@ class HttpError(EpycError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Unauthorized(HttpError):
+    """No further request may follow, or the account could be locked out."""
 
 
 class Reply(NamedTuple):
@@ -113,12 +119,12 @@ class Bmc:
         try:
             return self.get(path) if path else None
         except HttpError as error:
-            if error.status not in (404, 405, 501):
+            if error.status not in NO_SUCH_RESOURCE:
                 raise
             return None
 
-    def send(self, method: str, path: str, body: dict[str, Any], etag: str | None = None) -> None:
-        headers = {"Content-Type": "application/json", **({"If-Match": etag} if etag else {})}
+    def send(self, method: str, path: str, body: dict[str, Any], if_match: str | None = None) -> None:
+        headers = {"Content-Type": "application/json", **({"If-Match": if_match} if if_match else {})}
         self._exchange(method, path, json.dumps(body), headers)
 
     def _exchange(
@@ -191,7 +197,8 @@ class Bmc:
         said = "; ".join(filter(None, (lookup(entry, "Message") or lookup(entry, "MessageId") for entry in entries)))
         said = self._masked(said or lookup(body, "error", "message"))[:500]
         message = f"{method} {self.origin}{path}: HTTP {error.code}" + (f" ({said})" if said else "")
-        return HttpError(message + (f"; {_HINTS[error.code]}" if error.code in _HINTS else ""), error.code)
+        kind = Unauthorized if error.code == 401 else HttpError
+        return kind(message + (f"; {_HINTS[error.code]}" if error.code in _HINTS else ""), error.code)
 
     def _masked(self, text: str) -> str:
         """Some BMCs repeat a request in their complaint."""

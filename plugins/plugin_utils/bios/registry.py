@@ -5,11 +5,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from .conditions import causes
-from .redfish import Bmc, HttpError, lookup, members, resource_id
+from .redfish import Bmc, HttpError, Unauthorized, lookup, members, resource_id
 
 # BMCs list a few dozen.
 _MAX_REGISTRIES = 100
@@ -100,7 +99,7 @@ def _registry_files(bmc: Bmc, listing_path: str, name: str) -> Iterator[dict[str
             file = bmc.find(path)
         except HttpError as error:
             # Another registry's fault is no concern of ours.
-            if is_named or error.status == HTTPStatus.UNAUTHORIZED:
+            if is_named or isinstance(error, Unauthorized):
                 raise
             continue
         # By the schema, an entry's id may be anything, and `Registry` has the name.

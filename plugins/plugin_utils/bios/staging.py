@@ -7,21 +7,27 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.errors import EpycError
+from ...module_utils.errors import EpycError, explain
 from ..settings.resolve import Settings
-from .advice import advised_nps
-from .firmware import Firmware
+from .advice import Size, advised_nps
+from .firmware import ChangedMeanwhile, Firmware
 from .planning import Bios, Wanted
-from .redfish import Bmc, HttpError
+from .record import Record
+from .redfish import ROOT, Bmc
+from .size import machine_size
 from .vendors import FEATURE_SETTINGS, FEATURES
 
 _ATTEMPTS = 3
-_PRECONDITION_FAILED = 412
 # A BMC may accept a change before it shows it.
 _READ_BACK_SECONDS = (0, 2, 8)
 
 
-def stage(settings: Settings, check_mode: bool = False, is_sysroot: bool = False) -> dict[str, Any]:
+def stage(
+    settings: Settings,
+    check_mode: bool = False,
+    is_sysroot: bool = False,
+    ansible_facts: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
     """The action's result. Without a BIOS setting, the BMC is not asked."""
     given = {
         feature: value
@@ -38,9 +44,12 @@ def stage(settings: Settings, check_mode: bool = False, is_sysroot: bool = False
     bmc = Bmc.from_settings(settings)
     if is_sysroot and not bmc.is_loopback:
         raise EpycError("epyc_sysroot is set, so no real BMC is asked; unset it to stage BIOS settings")
-    firmware = Firmware(bmc, settings["bmc_system"])
+    record = Record(settings, bmc.origin)
+    firmware = Firmware(bmc, bmc.get(ROOT).body, settings["bmc_system"], record)
+    firmware.read_pending()
     if settings["bios_advice"] and "nps" not in features:
-        notices += _follow_advice(settings, firmware, features)
+        size = machine_size(firmware, ansible_facts or {}) if settings["advised_nps"] == "guests" else None
+        notices += _follow_advice(settings, size, features)
     registry = firmware.registry()
     if registry.is_empty:
         notices.append("the BMC has no attribute registry, so values were not checked before staging")
@@ -50,15 +59,21 @@ def stage(settings: Settings, check_mode: bool = False, is_sysroot: bool = False
         try:
             changed = _stage_changes(firmware, bios.differences(wanted), wanted, check_mode)
             break
-        except HttpError as error:
-            if error.status != _PRECONDITION_FAILED or not attempts_left:
+        except ChangedMeanwhile:
+            if not attempts_left:
                 raise
-            firmware.read()
-    return {**_result(bios, wanted, check_mode), "changed": changed, "notices": notices}
+    result = {**_result(bios, wanted, check_mode), "changed": changed, "notices": notices}
+    if result["reboot_required"] and not firmware.shows_pending:
+        notices.append(f"the BMC does not show pending values, so none is read back; a reboot goes by {record.path}")
+    try:
+        if not check_mode:
+            firmware.update_record(wanted)
+    except (OSError, EpycError) as error:
+        notices.append(f"the staged values are not recorded ({explain(error)}); check epyc_bios_record_dir")
+    return result
 
 
-def _follow_advice(settings: Settings, firmware: Firmware, features: dict[str, Wanted]) -> list[str]:
-    size = firmware.size()
+def _follow_advice(settings: Settings, size: Size | None, features: dict[str, Wanted]) -> list[str]:
     if size and "smt" in features:
         size = size._replace(threads_per_core=2 if features["smt"].value else 1)
     if advice := advised_nps(settings, size):
@@ -66,30 +81,36 @@ def _follow_advice(settings: Settings, firmware: Firmware, features: dict[str, W
         return []
     if settings["advised_nps"] is None:
         raise EpycError("epyc_bios_advice needs a profile that has advice; set epyc_profile, or epyc_bios_nps")
-    return ["NPS is left alone: the advice depends on epyc_guests, and on a size that the BMC must tell"]
+    return [
+        "NPS is left alone: the advice depends on epyc_guests, and on a size that the BMC or the host's facts must tell"
+    ]
 
 
 def _stage_changes(firmware: Firmware, changes: dict[str, Any], wanted: Mapping[str, Wanted], check_mode: bool) -> bool:
     needs_reboot = any(want.value != firmware.current[name] for name, want in wanted.items())
-    queue, jobs = (firmware.jobs() if changes or needs_reboot else None) or ("", [])
-    if changes and jobs:
+    queue = firmware.job_queue() if changes or needs_reboot else None
+    if changes and queue and queue.waiting:
         raise EpycError(
-            f"the BMC takes no change while its BIOS job {jobs[0]} waits, and deleting that would drop the values "
-            "that it holds; reboot the machine first, or delete the job and run again"
+            f"the BMC takes no change while its BIOS job {queue.waiting[0]} waits, and deleting that would drop the "
+            "values that it holds; reboot the machine first, or delete the job and run again"
         )
     if check_mode:
-        return bool(changes or (queue and not jobs))
+        return bool(changes or (queue and not queue.waiting))
     if changes:
         others = {name: value for name, value in firmware.pending.items() if name not in changes}
-        _patch(firmware, changes)
         # On some firmware a request replaces the pending values instead of adding to them.
+        _patch(firmware, changes if firmware.shows_pending else {**others, **changes})
         if others.keys() - firmware.pending.keys():
             _patch(firmware, {**others, **changes})
-        if firmware.patch_makes_job:
+        if firmware.patch_creates_job:
             return True
-    if lacks_job := bool(queue and not jobs and firmware.pending):
-        firmware.schedule(queue)
-    return bool(changes) or lacks_job
+    elif needs_reboot and not firmware.shows_pending and not queue:
+        # Nothing shows that the BMC still holds the recorded values, and sending them again changes nothing if it does.
+        firmware.patch(firmware.pending)
+    if queue and not queue.waiting and firmware.pending:
+        firmware.create_job(queue)
+        return True
+    return bool(changes)
 
 
 def _patch(firmware: Firmware, changes: dict[str, Any]) -> None:
@@ -101,7 +122,9 @@ def _patch(firmware: Firmware, changes: dict[str, Any]) -> None:
         ignored = [f"{name}={value}" for name, value in changes.items() if after.get(name) != value]
         if not ignored:
             return
-    raise EpycError(f"the BMC accepted {', '.join(ignored)}, but does not show it as pending")
+    if firmware.shows_pending:
+        raise EpycError(f"the BMC accepted {', '.join(ignored)}, but does not show it as pending")
+    firmware.assume_pending(changes)
 
 
 def _result(bios: Bios, wanted: Mapping[str, Wanted], check_mode: bool) -> dict[str, Any]:

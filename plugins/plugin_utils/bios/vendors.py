@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -39,8 +39,8 @@ class Vendor:
     manufacturer: str = ""
     # Whether pending values take effect only through a job.
     needs_job: bool = False
-    # The resource below `Bios` with the pending values, where `Bios` does not name it.
-    pending: str = "Settings"
+    # The resources below `Bios` that may have the pending values, where `Bios` names none.
+    pending_names: Sequence[str] = ("Settings", "SD")
     # Whether changes go to `Bios` itself.
     patches_current: bool = False
     switches: dict[str, str] = field(default_factory=dict)

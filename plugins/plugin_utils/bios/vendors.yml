@@ -68,7 +68,7 @@ HPE:
 
 Lenovo:
   manufacturer: lenovo
-  pending: Pending
+  pending_names: [Pending]
   switches:
     l3_as_numa: Processors_ACPISRATL3CacheasNUMADomain
     smt: Processors_SMTMode
@@ -99,7 +99,7 @@ Lenovo:
 
 Supermicro:
   manufacturer: super ?micro
-  pending: SD
+  pending_names: [SD]
   patches_current: true
   switches:
     l3_as_numa: ACPISRATL3CacheAsNUMADomain

@@ -72,6 +72,13 @@ argument_specs:
         description:
           - Switch a vendor's workload profile to custom where it locks a wanted value.
           - Takes boolean.
+      epyc_bios_record_dir:
+        type: str
+        description:
+          - Where the controller records the values that it staged, for a reboot at which the
+            BMC cannot tell them.
+          - Takes a path.
+          - The default is C(~/.ansible/epyc/bios).
       epyc_advised_nps:
         type: str
         description:

@@ -70,6 +70,13 @@ argument_specs:
           - Further attributes, by the vendor's own names. They override those that the settings
             above come to.
           - Takes mapping to a value.
+      epyc_bios_record_dir:
+        type: str
+        description:
+          - Where the controller records the values that it staged, for a reboot at which the
+            BMC cannot tell them.
+          - Takes a path.
+          - The default is C(~/.ansible/epyc/bios).
       epyc_bmc_address:
         type: str
         description:

@@ -109,6 +109,28 @@ def test_a_run_without_the_tuning_settings_is_refused(server):
     assert server.disk() == before
 
 
+@pytest.mark.parametrize(("resource", "status"), [("bios_path", 403), ("pending_path", 404), ("pending_path", 500)])
+def test_a_bmc_that_cannot_tell_does_not_stop_a_reboot(server, resource, status):
+    server.bmc.fail(getattr(server.bmc, resource), status)
+    assert server.site_and_reboot(**TUNING)["rebooted"]
+    assert len(server.boots) == 1
+    assert bound(server.default_line())
+    assert not server.reboot(**TUNING)["changed"]
+
+
+@pytest.mark.parametrize("from_the_start", [True, False])
+def test_a_change_that_the_bmc_cannot_show_is_prepared_for(server, from_the_start):
+    server.site_and_reboot(**TUNING)
+    server.bmc.habits.pending_missing = "always" if from_the_start else "never"
+    server.bmc.habits.if_match = "etag or *"
+    server.stage(bios_nps=1)
+    server.bmc.fail(server.bmc.pending_path, 404 if from_the_start else 500)
+    assert "BIOS" in server.reboot(**TUNING)["reasons"]
+    assert list(map(bool, map(bound, server.boots))) == [False, True]
+    assert server.facts()["nps"] == 1
+    assert not server.reboot(**TUNING)["changed"]
+
+
 def test_a_bios_that_did_not_take_the_change_stops_the_rollout(server):
     server.site_and_reboot(**TUNING)
     server.stage(bios_nps=1)

@@ -7,11 +7,13 @@ import socket
 import ssl
 import subprocess
 import threading
+from contextlib import suppress
 
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.redfish import Bmc
+from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staged import staged
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staging import stage
 from tests.support.bmc import PASSWORD, dell, hpe
 from tests.support.site import settings
@@ -70,9 +72,31 @@ def test_a_change_between_reading_and_writing_is_read_and_kept(bmc):
     assert bmc.pending == {"BootMode": "LegacyBios", "NumaMemoryDomainsPerSocket": "FourMemoryDomainsPerSocket"}
 
 
+@pytest.mark.parametrize(
+    ("takes", "sent"), [("etag", ["weak"]), ("strong", ["weak", "strong"]), ("nothing", ["weak", "strong", None])]
+)
+def test_a_refused_etag_is_tried_in_its_strong_form_and_then_left_out(bmc, takes, sent):
+    bmc.habits.if_match = takes
+    assert run(bmc)["changed"]
+    assert [tag and ("weak" if tag.startswith('W/"') else "strong") for tag in bmc.preconditions] == sent
+
+
+def test_the_etag_is_not_left_out_to_overrule_someone_else(bmc):
+    bmc.habits.if_match = "nothing"
+    bmc.interfere = lambda *_: bmc.pending.update(WorkloadProfile="LowLatency") if len(bmc.preconditions) == 2 else None
+    assert "locked by WorkloadProfile=LowLatency" in failure(bmc, bios_nps=1)
+    assert not bmc.writes
+
+
+def test_settings_that_keep_changing(bmc):
+    bmc.interfere = lambda method, _: bmc.pending.update(BootMode=str(len(bmc.requests))) if method == "PATCH" else None
+    assert "someone else keeps changing" in failure(bmc)
+    assert len(bmc.preconditions) == 3
+
+
 def test_a_precondition_that_keeps_failing(bmc):
     bmc.interfere = lambda method, _: (412, b"", {}) if method == "PATCH" else None
-    assert "HTTP 412; someone else keeps changing" in failure(bmc)
+    assert "HTTP 412; the BMC refuses the change with any If-Match" in failure(bmc)
 
 
 def test_a_change_that_is_accepted_and_dropped(bmc):
@@ -118,6 +142,10 @@ def test_no_shape_of_reply_gives_a_traceback(serve, seed):
     except EpycError as error:
         outcome = str(error)
     assert len(outcome) > 20
+    with suppress(EpycError):
+        staged(settings(**bmc.access), warn=lambda _: None)
+    with suppress(EpycError):
+        run(bmc, bios_nps=None, bios_advice=True, profile="virtualization")
 
 
 def test_a_redirect_is_followed_on_the_bmc_and_nowhere_else(bmc, serve):

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staged import staged
 from ansible_collections.ccx.epyc.plugins.plugin_utils.bios.staging import stage
 from tests.support.bios import refusal, run, stages_once
@@ -205,6 +206,17 @@ def test_one_of_several_systems_must_be_named(serve):
     bmc.answers["/redfish/v1/Systems/Other"] = bmc.system
     assert "System.Embedded.1, Other" in refusal(bmc, bios_nps=4)
     assert run(bmc, bios_nps=4, bmc_system="System.Embedded.1")["changed"]
+
+
+def test_a_system_without_a_bios_is_passed_over(serve):
+    bmc = serve(dell())
+    bmc.answers["/redfish/v1/Systems"]["Members"].insert(0, {"@odata.id": "/redfish/v1/Systems/Gpus"})
+    bmc.answers["/redfish/v1/Systems/Gpus"] = {"Manufacturer": "Example Corp"}
+    assert "set epyc_bmc_system" in refusal(bmc, bios_nps=4, bmc_system="Gpus")
+    assert run(bmc, bios_nps=4)["changed"]
+    bmc.fail("/redfish/v1/Systems/Gpus", 500)
+    with pytest.raises(EpycError, match="HTTP 500; set epyc_bmc_system"):
+        run(bmc, bios_nps=4)
 
 
 def test_advice_is_followed_on_request_and_a_setting_overrides_it(serve):

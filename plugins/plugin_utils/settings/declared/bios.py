@@ -71,6 +71,13 @@ SETTINGS = (
     _bios("bios_advice", _SWITCH, "Follow `epyc_advised_nps` where `epyc_bios_nps` is unset.", False),
     _bios("bios_unlock", _SWITCH, "Switch a vendor's workload profile to custom where it locks a wanted value.", False),
     _bios(
+        "bios_record_dir",
+        kinds.text(what="a path"),
+        "Where the controller records the values that it staged, for a reboot at which the BMC cannot tell them.",
+        "~/.ansible/epyc/bios",
+        also=("reboot",),
+    ),
+    _bios(
         "advised_nps",
         _nps("1", "2", "4", "guests"),
         "The NPS that suits a profile. `guests` is 4 if every declared guest then lies within a node, and else 1.",

@@ -85,6 +85,7 @@ SettingName = Literal[
     "bios_attributes",
     "bios_advice",
     "bios_unlock",
+    "bios_record_dir",
     "advised_nps",
     "bmc_address",
     "bmc_username",

@@ -26,7 +26,7 @@ def test_the_demo_tunes_its_hosts_and_says_what_changed_and_why(tmp_path):
     assert "reserved: 0-3,64-67,128-131,192-195 (" in shown["rome-hypervisor"]
     assert "hugepages-1048576kB/nr_hugepages (2 files): 0 -> 100" in shown["rome-hypervisor"]
     assert "/proc/sys/kernel/numa_balancing: 1 -> 0" in shown["milan-hpc"]
-    assert "scaling_governor (64 files): powersave -> performance" in shown["turin-nvme"]
+    assert "scaling_governor (64 files): schedutil -> performance" in shown["milan-hpc"]
     assert "high: Empty memory channels: milan-hpc\n" in done.stdout
     page = tmp_path / "demo/report/index.html"
     assert done.stdout.endswith(f"The report is {page}\n")

@@ -6,6 +6,8 @@ import json
 
 import pytest
 
+from ansible_collections.ccx.epyc.plugins.module_utils.change.engine import restore
+from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.service import change
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from tests.support.kernel import refusal
@@ -42,7 +44,7 @@ class Bench(Site):
                     super().poke(path, value)
 
             def replace(self, path, *more):
-                if path == RECORD or bench.allows(path):
+                if (path == RECORD and path not in bench.faults) or bench.allows(path):
                     super().replace(path, *more)
 
             def remove(self, path):
@@ -63,9 +65,9 @@ class Bench(Site):
             raise fault
         return action not in self.faults
 
-    def ask(self, role="memory", prune=False, verify=False, **subjects):
+    def ask(self, role="memory", prune=False, verify=False, per_layout=False, **subjects):
         self.log.clear()
-        wanted = {name: {"items": items, "per_layout": False, "memo": None} for name, items in subjects.items()}
+        wanted = {name: {"items": items, "per_layout": per_layout, "memo": None} for name, items in subjects.items()}
         params = {"request": {role: {"wanted": wanted, "prune": prune}}, "verify": verify}
         return change(self._open(str(self.root)), params, False, with_diff=False)
 
@@ -167,3 +169,89 @@ def test_what_two_roles_want_stays_until_both_are_reverted(host):
     host.faults.clear()
     host.undo("cpupower")
     assert host.read("/sys/a") == "old"
+
+
+def test_a_file_that_cannot_be_written_is_refused_before_any_other_is(host):
+    original = host.tree()
+    assert host.ask(one=[file("f"), {**file("g"), "name": "/etc/hostname/g"}]).get("failed")
+    assert (host.log, host.tree()) == ([], original)
+
+
+def test_revert_removes_the_directories_that_we_made_and_no_others(host, tmp_path):
+    (tmp_path / "var/lib/other").unlink()
+    (tmp_path / "var/lib").rmdir()
+    original = host.tree()
+    host.ask("cpupower", one=[knob("a")])
+    host.ask(one=[file("deep/er/f")])
+    host.undo()
+    assert "/etc/epyc" not in host.tree()
+    (tmp_path / "etc/epyc").mkdir()
+    operators = {"/etc/epyc": host.tree()["/etc/epyc"]}
+    host.undo("cpupower")
+    assert host.tree() == {**original, **operators}
+
+
+def test_a_directory_is_recorded_before_it_is_made(host):
+    original = host.tree()
+    host.faults["/etc/epyc/f"] = Killed()
+    with pytest.raises(Killed):
+        host.ask(one=[file("f")])
+    host.faults.clear()
+    host.undo()
+    assert host.tree() == original
+
+
+def test_a_command_that_a_killed_run_owed_is_run_by_the_next_whatever_that_is_about(host):
+    host.faults["sysctl --system"] = Killed()
+    with pytest.raises(Killed):
+        host.ask(one=[file("f", ["sysctl", "--system"])])
+    host.faults.clear()
+    host.ask("cpupower")
+    assert host.log == ["sysctl --system"]
+
+
+def test_a_queued_command_that_fails_is_reported_once_and_stops_nothing(host):
+    host.faults["sysctl --system"] = EpycError("sysctl failed")
+    wanted = [file("f", ["sysctl", "--system"]), knob("a")]
+    assert (host.ask(one=wanted)["notices"], host.read("/sys/a")) == (["sysctl failed"], "new")
+    assert (host.ask(one=wanted)["notices"], host.log) == ([], [])
+
+
+def test_an_original_that_has_gone_back_is_forgotten(host):
+    def moving(name):
+        return [{**knob("absent"), "alternatives": [f"/sys/{name}"]}]
+
+    host.ask(one=moving("a"))
+    host.ask(one=moving("b"))
+    assert host.values() == ["old", "new", "old"]
+    host.write("/sys/a", "the operator's\n")
+    host.undo()
+    assert host.values() == ["the operator's", "old", "old"]
+
+
+def test_a_revert_that_cannot_update_the_record_says_so(host):
+    host.ask(one=[knob("a")])
+    host.ask("cpupower", one=[knob("b")])
+    allows = host.allows
+
+    def fill_the_disk(action):
+        host.faults[RECORD] = refusal(errno.ENOSPC, RECORD)
+        return allows(action)
+
+    host.allows = fill_the_disk
+    with pytest.raises(OSError, match="No space"):
+        host.undo()
+
+
+def test_a_boot_restores_live_values_only_and_none_that_were_planned_for_another_layout(host):
+    host.write("/sys/devices/system/cpu/online", "0-3\n")
+    host.ask(one=[knob("a"), file("f")])
+    host.ask(per_layout=True, two=[knob("b")])
+    for path, text in {"/sys/a": "old", "/sys/b": "old", "/etc/epyc/f": "edited"}.items():
+        host.write(path, text)
+    host.write("/sys/devices/system/cpu/online", "0-1\n")
+    restore(host.open_host(str(host.root)), "memory")
+    assert (host.values(), host.read("/etc/epyc/f")) == (["new", "old", "old"], "edited")
+    drift = [outcome for outcome in host.ask(verify=True)["outcomes"] if outcome["status"] == "drift"]
+    assert [outcome["item"] for outcome in drift] == ["layout", "/etc/epyc/f", "/sys/b"]
+    assert (drift[0]["wanted"], drift[0]["found"]) == ("cpus=0-3", "cpus=0-1")

@@ -155,3 +155,21 @@ def test_nothing_is_installed_on_an_image_based_host(tmp_path):
         ["not_applicable"],
         [],
     )
+
+
+def test_packages_that_lack_the_program_are_no_success_and_still_go(tmp_path):
+    system = System(tmp_path)
+    system.which = lambda name: f"/usr/bin/{name}" if name in ("apt-get", "dpkg") else None
+    (outcome,) = system.install()["outcomes"]
+    assert (outcome["status"], "does not provide it" in outcome["detail"]) == ("not_applicable", True)
+    system.revert()
+    assert system.installed == set()
+
+
+def test_where_no_command_runs_no_package_is_recorded_as_ours(tmp_path):
+    system = System(tmp_path)
+    system.can_run = lambda argv: False
+    assert (system.install()["changed"], system.commands) == (False, [])
+    system.installed = {"tool"}
+    system.revert()
+    assert system.installed == {"tool"}

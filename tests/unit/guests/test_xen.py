@@ -12,6 +12,7 @@ from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
 from ansible_collections.ccx.epyc.plugins.module_utils.topology.xen import complexes_of
+from ansible_collections.ccx.epyc.plugins.module_utils.trial_steps import take
 from ansible_collections.ccx.epyc.plugins.module_utils.virt import xl
 from tests.support.guests import answering, guest, rome, xl_info
 from tests.support.live import LiveSysroot
@@ -86,6 +87,16 @@ def test_site_sets_xens_line_pins_dom0_and_reverts(machine):
     site.revert()
     assert machine.pins == ["all"] * 48
     assert site.tree() == before
+
+
+def test_no_trial_is_promised_for_xens_line_and_none_is_needed_once_it_runs(machine):
+    def obstacle():
+        return take(machine.site.open_host(str(machine.site.root)), {"step": "inspect"})["obstacle"]
+
+    machine.site.role("kernel_cmdline", xen={"dom0_memory": "4G"})
+    assert "boots Xen" in obstacle()
+    machine.answers["xl info -n"] = xl_info(CPUS, [34816, 32768], "placeholder dom0_mem=4096M,max:4096M", 65536)
+    assert obstacle() is None
 
 
 def test_after_the_boot_each_vcpu_of_dom0_has_its_cpu_and_nothing_waits(machine):

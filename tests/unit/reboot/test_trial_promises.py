@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What docs/reboots.md promises of a trial, where a run stops or something else intervenes."""
 
+import re
+import shutil
+
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.module_utils.trial_steps import take
-from tests.support.rebooting import NO_NETWORK, PANIC, TIMER_RUNS
+from tests.support.rebooting import NO_NETWORK, PANIC, TIMER_RUNS, Killed
 
 GOOD = {"kernel_args": ["loglevel=6"]}
 
@@ -30,6 +33,10 @@ def phase(host):
 def fail(host, *args):
     with pytest.raises(EpycError, match="failed its trial boot"):
         host.site_and_reboot(kernel_args=list(args), prune=True)
+
+
+def die(*_argv):
+    raise Killed
 
 
 def traces(host):
@@ -186,3 +193,129 @@ def test_before_a_change_of_layout_the_default_line_loses_its_cpu_lists_and_noth
     host.reboot() if is_proven else host.power_cycle()
     step(host, "generalise")
     assert (host.default_line().partition("quiet ")[2], phase(host)) == ("loglevel=6", None)
+
+
+def test_an_unconfirmed_trial_does_not_make_its_line_the_last_good_one(host):
+    original = host.default_line()
+    stage(host, "nomce")
+    step(host, "arm")
+    host.power_cycle()
+    stage(host, "loglevel=6")
+    assert host.own_entries() == {"a-epyc-good": original}
+
+
+def test_a_rejected_line_that_still_runs_needs_a_new_trial(host):
+    stage(host, "nomce")
+    step(host, "arm")
+    host.power_cycle()
+    step(host, "reject", cause="it did not verify")
+    step(host, "confirm")
+    assert (phase(host), "nomce" in host.default_line()) == ("failed", False)
+    assert "nomce" in host.facts()["state"]["pending"]
+    assert step(host, "arm")["armed"]
+
+
+def test_arming_again_in_a_trial_boot_stops_its_timer(host):
+    stage(host, "nomce")
+    step(host, "arm")
+    host.power_cycle()
+    assert step(host, "arm")["armed"]
+    assert not host.file(TIMER_RUNS).exists()
+
+
+def test_a_failure_is_on_record_before_its_trial_is_taken_away(host):
+    stage(host, "nomce")
+    step(host, "arm")
+    host.power_cycle()
+    host.execute = die
+    with pytest.raises(Killed):
+        step(host, "reject", cause="it did not verify")
+    del host.execute
+    host.power_cycle()
+    assert phase(host) == "failed"
+
+
+def test_a_run_that_dies_while_it_holds_a_line_back_has_recorded_that(host):
+    original = host.default_line()
+    stage(host, "nomce")
+    host.execute = die
+    with pytest.raises(Killed):
+        step(host, "hold")
+    del host.execute
+    stage(host, "nomce")
+    assert (phase(host), host.default_line()) == ("held", original)
+
+
+@pytest.mark.parametrize("is_untried", [False, True])
+def test_a_line_that_cannot_be_written_leaves_the_last_good_entry_only_beside_an_untried_default(host, is_untried):
+    def refuse(*_argv):
+        raise EpycError("update-grub failed")
+
+    original = host.default_line()
+    if is_untried:
+        stage(host, "nomce")
+    host.execute = refuse
+    with pytest.raises(EpycError, match="update-grub failed"):
+        stage(host, "loglevel=6")
+    assert host.own_entries() == ({"a-epyc-good": original} if is_untried else {})
+
+
+def test_beside_a_failed_line_the_default_entry_is_kept_on_the_last_good_one(host):
+    original = host.default_line()
+    fail(host, PANIC)
+    config = host.read("/boot/grub/grub.cfg")
+    host.site_and_reboot(**GOOD)
+    host.write("/boot/grub/grub.cfg", config)
+    assert stage(host, "loglevel=6", PANIC).changed
+    assert host.default_line() == f"{original} loglevel=6"
+
+
+@pytest.mark.parametrize("is_armed", [False, True])
+def test_a_plain_reboot_that_is_allowed_leaves_no_trial_and_no_failure_behind(host, is_armed):
+    stage(host, "nomce")
+    step(host, "arm")
+    if not is_armed:
+        step(host, "reject", cause="it did not verify")
+    host.probe["abstraction"] = "lvm"
+    step(host, "arm", plain=True)
+    assert (traces(host), phase(host), "nomce" in host.default_line()) == ([], None, True)
+
+
+@pytest.mark.parametrize("then", ["hold", "arm"])
+def test_before_a_change_of_layout_a_line_on_trial_loses_its_cpu_lists_too(host, then):
+    stage(host, reserved={"cpus": "0"}, isolation=["nohz_full"])
+    step(host, then)
+    step(host, "generalise")
+    assert (traces(host), phase(host), "nohz_full" in host.default_line()) == ([], None, False)
+
+
+def test_a_change_of_layout_does_not_make_an_untried_line_the_default(host):
+    original = host.default_line()
+    stage(host, "nomce", reserved={"cpus": "0"}, isolation=["nohz_full"])
+    step(host, "generalise")
+    assert (host.default_line(), phase(host)) == (original, "held")
+
+
+def test_without_systemd_there_is_no_timer_and_so_no_trial(host):
+    stage(host, "nomce")
+    shutil.rmtree(host.file("/run/systemd/system"))
+    result = step(host, "arm")
+    assert (result["armed"], "systemd is not running" in result["obstacle"], traces(host)) == (False, True, [])
+
+
+def test_an_entry_that_boots_xen_gets_no_trial(host):
+    stage(host, "nomce")
+    config = host.read("/boot/grub/grub.cfg")
+    host.write("/boot/grub/grub.cfg", re.sub(r"(?m)^(\s*linux\s)", r"\tmultiboot2 /xen.gz\n\1", config))
+    result = step(host, "arm")
+    assert (result["armed"], "boots Xen" in result["obstacle"]) == (False, True)
+
+
+def test_holding_a_line_back_keeps_to_the_loader_that_was_chosen(host):
+    host.site_and_reboot(**GOOD, boot_loader="grub")
+    good = host.default_line()
+    # Left to itself, the detection now takes this for a host whose line is set elsewhere.
+    host.write("/proc/cmdline", f"{good} BOOTIF=01-52-54-00-12-34-56")
+    stage(host, "loglevel=6", "nomce", boot_loader="grub")
+    step(host, "hold")
+    assert (phase(host), host.default_line()) == ("held", good)

@@ -2,6 +2,7 @@
 """Hosts are rebooted one at a time, and the first failure stops the rest."""
 
 import fcntl
+import os
 
 import pytest
 
@@ -38,3 +39,18 @@ def test_the_first_failure_stops_every_later_host(tmp_path):
 def test_a_worker_that_is_killed_has_already_left_its_hosts_name(tmp_path):
     with turn(str(tmp_path), "one"):
         assert [path.read_text() for path in tmp_path.iterdir()] == ["one"]
+
+
+def test_a_child_that_inherited_the_descriptor_does_not_keep_the_turn(tmp_path, monkeypatch):
+    copies, flock = [], fcntl.flock
+
+    def inherited(file, operation):
+        if operation == fcntl.LOCK_EX:
+            copies.append(os.dup(file.fileno()))
+        flock(file, operation)
+
+    monkeypatch.setattr(fcntl, "flock", inherited)
+    with turn(str(tmp_path), "one"):
+        pass
+    assert not is_taken(tmp_path)
+    os.close(copies.pop())

@@ -28,6 +28,8 @@ def file(name, *then):
 class Bench(Site):
     """A host with the attributes /sys/a, /sys/b and /sys/c."""
 
+    has_systemd = True
+
     def __init__(self, root):
         super().__init__(root, self._open)
         # Each write and command in order; and for some of them an error to raise, or None to do nothing.
@@ -55,7 +57,7 @@ class Bench(Site):
                 bench.allows(" ".join(argv))
 
             def has_systemd(self):
-                return True
+                return bench.has_systemd
 
         return Watched(root)
 
@@ -255,3 +257,25 @@ def test_a_boot_restores_live_values_only_and_none_that_were_planned_for_another
     drift = [outcome for outcome in host.ask(verify=True)["outcomes"] if outcome["status"] == "drift"]
     assert [outcome["item"] for outcome in drift] == ["layout", "/etc/epyc/f", "/sys/b"]
     assert (drift[0]["wanted"], drift[0]["found"]) == ("cpus=0-3", "cpus=0-1")
+
+
+def test_an_empty_directory_that_was_there_before_stays(host, tmp_path):
+    (tmp_path / "etc/epyc").mkdir()
+    original = host.tree()
+    host.ask(one=[file("f")])
+    host.undo()
+    assert host.tree() == original
+
+
+def test_a_record_that_could_not_be_written_is_refused_by_the_check_of_the_whole_host(host, tmp_path):
+    (tmp_path / "var/lib/epyc").write_text("")
+    request = {"memory": {"wanted": {"one": {"items": [knob("a")], "per_layout": False, "memo": None}}}}
+    with pytest.raises(EpycError, match="/var/lib/epyc is not a directory"):
+        change(host.open_host(str(host.root)), {"request": request, "in_turn": True}, True, with_diff=False)
+
+
+@pytest.mark.parametrize("program", ["systemctl", "udevadm"])
+def test_without_systemd_only_the_commands_that_talk_to_it_are_not_run(host, program):
+    host.has_systemd = False
+    result = host.ask(one=[file("f", [program, "x"], ["sysctl", "--system"])])
+    assert (host.log, result["not_run"]) == (["/etc/epyc/f", "sysctl --system"], [f"{program} x"])

@@ -157,3 +157,37 @@ def test_a_line_with_no_room_for_the_trials_arguments_gets_no_trial(tmp_path):
     system = equipped(loaders.Debian, tmp_path)
     system.apply(["x=" + "y" * 1960])
     assert "no room" in arm(system)["obstacle"]
+
+
+@pytest.mark.parametrize("kind", [loaders.Suse, loaders.Rhel9])
+def test_a_last_good_entry_that_is_made_again_for_a_new_kernel_lacks_the_untried_arguments(kind, tmp_path):
+    system = equipped(kind, tmp_path)
+    system.apply(["nosmt"])
+    # The record's entry is for a kernel that has since been removed.
+    record = "/var/lib/epyc/record.json"
+    system.write(record, re.sub('"kernel": "[^"]*"', '"kernel": "/vmlinuz-removed"', system.read(record)))
+    system.apply(["nosmt"])
+    assert "vmlinuz-removed" not in system.read(record)
+    assert re.search(f" {loaders.ROOT} quiet$", system.entry_text("a-epyc-good"), re.MULTILINE)
+
+
+def test_our_entries_move_with_the_loader(tmp_path):
+    old = equipped(loaders.Debian, tmp_path)
+    old.apply(["nosmt"])
+    for path in (old.config, "/usr/sbin/update-grub"):
+        old.path(path).unlink()
+    system = equipped(loaders.SystemdBoot, tmp_path)
+    system.apply(["nosmt"])
+    assert not system.path("/boot/grub/custom.cfg").exists()
+    assert re.search(f" {loaders.ROOT} quiet$", system.entry_text("a-epyc-good"), re.MULTILINE)
+
+
+def test_the_trials_entry_keeps_a_root_that_only_grub_mkconfig_knows(tmp_path):
+    system = equipped(loaders.Debian, tmp_path)
+    system.write("/etc/default/grub", 'GRUB_CMDLINE_LINUX_DEFAULT="quiet"\n')
+    system.write(system.config, UBUNTU)
+    request = {"items": [{"kind": "cmdline", "name": "linux", "arg": "nosmt", "rank": 0}], "per_layout": False}
+    wanted = {"wanted": {"args": {**request, "memo": None}}, "events": {"cmdline:linux": {"step": "hold"}}}
+    loaders.change(system.host(), {"request": {"kernel_cmdline": wanted}}, False, False)
+    assert arm(system)["armed"]
+    assert {"root=/dev/vda2", "rootflags=subvol=@", "nosmt"} <= set(system.entry_text("a-epyc-trial").split())

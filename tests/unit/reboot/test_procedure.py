@@ -210,3 +210,11 @@ def test_waiting_for_the_start_up_leaves_half_of_the_timer_to_verify_in(host, mo
     monkeypatch.setattr(host, "_open", watched)
     host.reboot(reboot_trial_timeout=90)
     assert waits == [45]
+
+
+def test_no_host_is_drained_for_a_bios_change_after_which_its_line_could_not_be_planned(host):
+    stage(host, **ISOLATED)
+    procedure = host.procedure()
+    procedure.firmware = lambda: Staged("NumaNodesPerSocket=2", changes_layout=True)
+    with pytest.raises(EpycError, match="cannot plan again"):
+        procedure.check()

@@ -278,6 +278,7 @@ def test_a_plain_reboot_that_is_allowed_leaves_no_trial_and_no_failure_behind(ho
         step(host, "reject", cause="it did not verify")
     host.probe["abstraction"] = "lvm"
     step(host, "arm", plain=True)
+    assert not stage(host, "nomce").changed
     assert (traces(host), phase(host), "nomce" in host.default_line()) == ([], None, True)
 
 
@@ -319,3 +320,50 @@ def test_holding_a_line_back_keeps_to_the_loader_that_was_chosen(host):
     stage(host, "loglevel=6", "nomce", boot_loader="grub")
     step(host, "hold")
     assert (phase(host), host.default_line()) == ("held", good)
+
+
+def test_revert_removes_a_menu_file_that_a_killed_run_made(host):
+    def count_write():
+        if host.own_entries():
+            raise Killed
+
+    disk, host.count_write = host.disk(), count_write
+    with pytest.raises(Killed):
+        stage(host, "nomce")
+    del host.count_write
+    host.revert()
+    assert host.disk() == disk
+
+
+def test_inspecting_reports_no_change_and_holding_reports_one_only_once(host):
+    stage(host, "nomce")
+    assert [step(host, name)["changed"] for name in ("inspect", "hold", "hold")] == [False, True, False]
+
+
+def test_revert_removes_our_menu_file_after_its_entry_was_written_twice(host):
+    disk = host.disk()
+    stage(host, "nomce")
+    config = "/boot/grub/custom.cfg"
+    host.write(config, host.file(config).read_text().replace("quiet", "edited"))
+    assert stage(host, "nomce").changed
+    host.revert()
+    assert host.disk() == disk
+
+
+def test_revert_removes_what_a_killed_write_left_beside_the_operators_menu_file(host):
+    host.write("/boot/grub/custom.cfg", "set a=1\n")
+    disk = host.disk()
+    stage(host, "nomce")
+    host.write("/boot/grub/custom.cfg", "set a=1\n")
+    host.write("/boot/grub/.custom.cfg.epyc-new~", "half")
+    host.revert()
+    assert host.disk() == disk
+
+
+def test_after_a_fallback_the_hosts_own_panic_timeout_stays(host):
+    stage(host, PANIC)
+    step(host, "arm")
+    host.power_cycle()
+    host.write("/proc/sys/kernel/panic", "10\n")
+    step(host, "reject", cause="it panicked")
+    assert host.read("/proc/sys/kernel/panic") == "10"

@@ -19,6 +19,10 @@
       ansible.builtin.set_fact:
         epyc_reboot_required: "{{ ansible_facts.epyc.state.pending | length > 0 }}"
 
+    - name: Show what waits for a reboot
+      ansible.builtin.debug:
+        msg: "{{ __epyc_survey.reasons or 'No reboot is needed.' }}"
+
     - name: Queue the host
       ansible.builtin.group_by:
         key: epyc_rollout

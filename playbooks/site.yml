@@ -67,6 +67,12 @@
         epyc_reboot_required: "{{ ansible_facts.epyc.state.pending | length > 0 }}"
       tags: always
 
+    - name: Show what waits for a reboot
+      ansible.builtin.debug:
+        msg: "{{ ansible_facts.epyc.state.pending }}"
+      when: epyc_reboot_required
+      tags: always
+
     - name: Queue the host for its reboot
       ansible.builtin.group_by:
         key: epyc_site_reboots

@@ -40,4 +40,4 @@ bugfixes:
   - >-
     Our files stay out of dracut's initramfs. An image that already holds one is built anew when that file is removed.
   - A guest's name that YAML read as a number is noted, or refused where it could mean another domain; quote it.
-  - Confinement takes effect at once under systemd 257.
+  - Confinement takes effect at once under systemd 257, and holds for PID 1 after a boot before systemd 253.

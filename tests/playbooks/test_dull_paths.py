@@ -20,6 +20,7 @@ def test_nothing_to_do(simulated, tmp_path, name):
     for env in (cache, {**cache, "ANSIBLE_STRATEGY": "free", "ANSIBLE_INJECT_FACT_VARS": "1"}):
         done = playbook(f"ccx.epyc.{name}", hosts, tmp_path, env=env)
         assert (done.returncode, "[WARNING]" in done.stderr) == (0, False), done.stdout + done.stderr
+        assert ("No reboot is needed." in done.stdout) == (name in ("reboot", "revert"))
         assert [recap(done, host)["changed"] for host in hosts] == [0, 0]
     assert [site.tree() for site in sites.values()] == before
 

@@ -14,7 +14,8 @@ def test_the_pages_are_on_their_node_after_every_boot_and_gone_after_revert(boot
     assert "hugepages=32" in guest.run("cat /proc/cmdline").split()
     assert guest.run(PAGES).split() == ["0", "32"]
     assert guest.run("cat /sys/fs/cgroup/system.slice/cpuset.cpus.effective; systemctl --failed --no-legend") == "0"
-    assert "pending_reboot" not in play(guest, "ccx.epyc.verify", SETTINGS).output
+    assert guest.run("grep Cpus_allowed_list /proc/1/status").split()[1] == "0"
     assert play(guest, "ccx.epyc.site", SETTINGS).changed == 0
     play(guest, "ccx.epyc.revert")
     assert guest.run(PAGES).split() == ["0", "0"]
+    assert guest.run("systemctl --failed --no-legend") == ""

@@ -23,6 +23,7 @@ CPUSET = "AllowedCPUs"
 AFFINITY = "CPUAffinity"
 # systemd answers a reload first, and writes the cgroups afterwards.
 _SETTLE_SECONDS = 5
+_INIT = "init.scope"
 
 
 class ConfinementItem(Item):
@@ -53,6 +54,7 @@ def stand_down_drop_in(unit: str) -> str:
 class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
     kind = "confinement"
     stage = Stage.UNITS
+    at_boot = True
     cause = "the drop-in was edited or removed, or the service is new"
 
     def wanted(self) -> dict[str, Content | None]:
@@ -68,6 +70,8 @@ class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
 
     def converge(self) -> list[Outcome]:
         units = self._units()
+        if self.run.mode is Mode.BOOT:
+            return self._confine_init() if _INIT in units else []
         leaving = [unit for unit in self.ledger.get("units", []) if unit not in units]
         if not self.run.dry:
             for unit in leaving:
@@ -109,6 +113,14 @@ class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
         units = [posixpath.basename(posixpath.dirname(part))[:-2] for part, lists in held.items() if lists]
         cpus = " or ".join(dict.fromkeys(lists[-1] for lists in held.values() if lists))
         return f"{', '.join(units)} on {cpus}" if units else "not confined"
+
+    def _confine_init(self) -> list[Outcome]:
+        """Before version 253, systemd sets up its own cgroup at boot before it has read the drop-ins for that."""
+        path, cpus = f"{cgroups.folder_of(self.host, _INIT)}/cpuset.cpus", self.items[-1]["cpus"]
+        if self.host.value(path) != "":
+            return []
+        self.host.poke(path, cpus)
+        return [Outcome(CHANGED, cpus, "every CPU", changed=True, label=f"CPUs of {_INIT}")]
 
     def _units(self) -> list[str]:
         found = (systemd.real_name(self.host, unit) for unit in (self.items[-1]["units"] if self.items else []))

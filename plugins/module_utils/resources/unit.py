@@ -113,13 +113,19 @@ class Unit(ValueResource[UnitItem, Ledger, Value]):
         if not self.items and not self.run.dry:
             for link in self.originals.keys() - {_ACTIVE}:
                 self.host.discard_scratch(link)
+            # One that waits for our lock would fail once its program is gone.
+            if self._own_state() == "activating":
+                self._start_or_stop(False)
         return super().converge() + self._clear_failure()
 
     def show(self, values: dict[str, Value]) -> str:
         return ", ".join(dict.fromkeys(_word(part, value) for part, value in values.items()))
 
+    def _own_state(self) -> str | None:
+        return systemd.show(self.host, self.name, "ActiveState").get("ActiveState") if self._is_ours() else None
+
     def _clear_failure(self) -> list[Outcome]:
-        if not self._is_ours() or systemd.show(self.host, self.name, "ActiveState").get("ActiveState") != "failed":
+        if self._own_state() != "failed":
             return []
         if not self.run.dry:
             self.run.command(["systemctl", "reset-failed", self.name])

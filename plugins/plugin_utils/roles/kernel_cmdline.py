@@ -178,6 +178,12 @@ def _xen(planner: Planner) -> Subject | Keyword | None:
     return Subject(arguments(dom0.args, _RANKS["xen"], name=XEN), memo=memos.DOM0.write({"memory_kb": dom0.memory_kb}))
 
 
+def _to_add(planner: Planner, planned: dict[str, list[str]]) -> list[str]:
+    added = free_args.to_add(planner.settings.get("kernel_args") or [], planned)
+    require_room(planner, added)
+    return added
+
+
 def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
     """A subject for each argument's name, so that two plays that each add one do not undo each other."""
     plan: RolePlan = {}
@@ -185,8 +191,8 @@ def _free(planner: Planner, planned: dict[str, list[str]]) -> RolePlan:
     for setting in ("kernel_args", "kernel_args_absent"):
         if isinstance(keyword := planner.settings[setting], Keyword):
             plan |= {name: keyword for name in recorded if name.startswith(f"{setting}:")}
-    added = free_args.to_add(planner.settings.get("kernel_args") or [], planned)
-    require_room(planner, added)
+    # The removals are planned even if these are refused, or the host would report conflicts that they resolve.
+    added = planner.attempt(lambda: _to_add(planner, planned), list[str]())
     removed = free_args.to_remove(planner.settings.get("kernel_args_absent") or [], {**planned, "kernel_args": added})
     subjects: dict[str, list[Item]] = {}
     for position, arg in enumerate(added):

@@ -79,6 +79,22 @@ def test_a_failed_unit_of_ours_is_named(host):
     assert "journalctl" in host.verify(**SETTINGS).having("drift")["unit epyc-memory.service"]["detail"]
 
 
+def test_revert_stops_a_unit_of_ours_that_is_still_starting(host):
+    commands = []
+
+    class Starting(LiveSysroot):
+        def query(self, argv, timeout=0, stdin=""):
+            starts = argv[:2] == ["systemctl", "show"] and argv[-1] == "epyc-memory.service"
+            return Completed(0, "ActiveState=activating\n", "") if starts else None
+
+        def run(self, argv, timeout=0, stdin=""):
+            commands.append((*argv, self.exists("/var/lib/epyc/epyc.pyz")))
+
+    host.open_host = Starting
+    host.revert()
+    assert ("systemctl", "stop", "epyc-memory.service", True) in commands
+
+
 def test_the_cause_may_lie_with_the_plan(host):
     drift = host.verify(**SETTINGS, thp="never", ksm=True).having("drift")
     assert "changed since it was applied" in drift["/sys/kernel/mm/transparent_hugepage/enabled"]["detail"]

@@ -42,6 +42,14 @@ def link(host, path, target):
     file.symlink_to(target)
 
 
+def test_a_refused_argument_brings_no_conflict_that_the_settings_resolve(simulated):
+    host = Site(simulated())
+    add_arguments(host, "nohz_full=3")
+    with pytest.raises(EpycError, match="separate arguments") as refusal:
+        host.check_host(profile="latency", kernel_args=["isolcpus=nohz", "domain", 1], kernel_args_absent="nohz_full=3")
+    assert "conflicts" not in str(refusal.value)
+
+
 def test_one_run_gives_every_refusal_of_the_plan_and_of_the_host(simulated):
     host = Site(simulated(ccxs=8))
     host.write("/etc/libvirt/qemu/db.xml", domain_xml("db", inside=HARD_LIMIT))

@@ -203,6 +203,14 @@ def test_cgroup_v1_refuses_a_service_that_hands_its_affinity_down():
         confine_decision(system={"cgroup": 1}, reserved="auto", confine_services=["slurmd"])
 
 
+@pytest.mark.parametrize(("at_boot", "after"), [("", "0-1,8-9"), ("2", "2")])
+def test_pid_1_is_confined_at_boot_where_an_old_systemd_has_not_done_that(host, at_boot, after):
+    host.role(ROLE, **CONFINED)
+    host.write("/sys/fs/cgroup/init.scope/cpuset.cpus", f"{at_boot}\n")
+    engine.restore(Sysroot(str(host.root)), ROLE)
+    assert host.read("/sys/fs/cgroup/init.scope/cpuset.cpus") == after
+
+
 def test_masks_return_at_boot(host):
     host.role(ROLE, **CONFINED)
     reboot(host.root)

@@ -215,7 +215,9 @@ def test_an_argument_that_format_1_removed_comes_back(tmp_path, name, kind, tune
     lay_out(f"record-1-{name}", system.root)
     assert system.line() == ["quiet", "audit=1", "nomce"]
     if tune_first:
-        assert not system.apply(["nomce"], ["splash"])["changed"]
+        outcomes = system.apply(["nomce"], ["splash"])["outcomes"]
+        # The entry with the last good line gets its new name.
+        assert [one["item"] for one in outcomes if one["changed"]] == (["boot menu"] if kind is loaders.Rhel9 else [])
         system.apply(["loglevel=6"], ["splash"])
         assert system.line() == ["quiet", "audit=1", "loglevel=6"]
     system.revert()

@@ -67,8 +67,7 @@ def test_a_host_is_rebooted_only_for_a_reason(host):
 
 
 def test_a_trial_that_does_not_verify_is_not_left_by_a_reboot_unasked(host):
-    host.role("memory", thp="never")
-    enter_trial(host)
+    enter_trial(host, thp="never")
     host.write(THP, "[always] madvise never\n")
     with pytest.raises(EpycError, match=r"at its next boot \(no reboot was asked for"):
         host.procedure(asked=False).run()

@@ -78,7 +78,8 @@ def test_the_setting_and_then_the_resource_work_as_written(copy):
     copy.follow(RESOURCE)
     with pytest.raises(AssertionError, match="add a record of format"):
         copy.run("pytest", "-q", has_sample)
-    copy.test(EXAMPLE_TEST, has_sample, "tests/unit/change/test_registry.py")
+    copy.test(EXAMPLE_TEST)
+    copy.run("pytest", "-q", has_sample, "tests/unit/change/test_registry.py")
 
 
 def test_the_loader_works_as_written(copy):

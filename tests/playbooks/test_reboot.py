@@ -104,7 +104,7 @@ def test_a_failed_drain_is_undone_and_stops_the_rollout(fleet):
     (site.folder / "stuck.yml").write_text("- fail: {msg: a guest does not stop}\n")
     done = site.play("ccx.epyc.reboot", epyc_reboot_drain="stuck.yml", epyc_reboot_undrain="undrain.yml")
     assert (done.returncode, site.events, site.hooks) == (2, [], ["undrain:a"])
-    assert done.stdout.count("fatal:") == done.stdout.count("a guest does not stop") == 1
+    assert ["a guest does not stop" in line for line in re.findall("fatal:.*", done.stdout)] == [True]
 
 
 def test_a_trial_that_a_killed_run_left_is_judged_first_and_drained_only_for_its_fallback(fleet):

@@ -25,13 +25,28 @@ argument_specs:
       epyc_reboot_undrain:
         type: str
         description:
-          - Tasks that return a host to service once it has verified. It follows a shipped C(epyc_reboot_drain).
+          - Tasks that return a host to service once it has verified, or after a failed drain.
+            It follows a shipped C(epyc_reboot_drain).
           - 'Value: the path of a task file, or slurm, kubernetes or libvirt.'
+      epyc_reboot_drain_timeout:
+        type: raw
+        description:
+          - Seconds that a shipped drain hook waits. Unset, that is a day for C(slurm), 30 minutes
+            for C(kubernetes) and 10 for C(libvirt).
+          - 'Value: integer, 1 to 2678400.'
+      epyc_reboot_delete_emptydir:
+        type: raw
+        default: false
+        description:
+          - Let the C(kubernetes) hook evict pods that have an C(emptyDir), whose data is then
+            lost.
+          - 'Value: boolean.'
       epyc_reboot_force:
         type: raw
         default: false
         description:
-          - Reboot a host with running guests, jobs or pods although there is no drain hook.
+          - Reboot a host with running guests, containers, jobs or pods although there is no
+            drain hook.
           - 'Value: boolean.'
       epyc_reboot_without_trial:
         type: raw

@@ -29,14 +29,31 @@ SETTINGS = (
         "reboot_undrain",
         _HOOK,
         _ROLES,
-        "Tasks that return a host to service once it has verified. It follows a shipped `epyc_reboot_drain`.",
+        "Tasks that return a host to service once it has verified, or after a failed drain. "
+        "It follows a shipped `epyc_reboot_drain`.",
+        tunes_host=False,
+    ),
+    Setting(
+        "reboot_drain_timeout",
+        kinds.integer(1, 31 * 86400),
+        _ROLES,
+        "Seconds that a shipped drain hook waits. Unset, that is a day for `slurm`, 30 minutes for `kubernetes` "
+        "and 10 for `libvirt`.",
+        tunes_host=False,
+    ),
+    Setting(
+        "reboot_delete_emptydir",
+        kinds.boolean(),
+        _ROLES,
+        "Let the `kubernetes` hook evict pods that have an `emptyDir`, whose data is then lost.",
+        default=False,
         tunes_host=False,
     ),
     Setting(
         "reboot_force",
         kinds.boolean(),
         _ROLES,
-        "Reboot a host with running guests, jobs or pods although there is no drain hook.",
+        "Reboot a host with running guests, containers, jobs or pods although there is no drain hook.",
         default=False,
         tunes_host=False,
     ),

@@ -66,6 +66,8 @@ SettingName = Literal[
     "reboot_batch",
     "reboot_drain",
     "reboot_undrain",
+    "reboot_drain_timeout",
+    "reboot_delete_emptydir",
     "reboot_force",
     "reboot_without_trial",
     "reboot_kexec",

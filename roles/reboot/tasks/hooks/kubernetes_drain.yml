@@ -1,7 +1,14 @@
 ---
+- name: Read which boot the host is in
+  ansible.builtin.command: cat /proc/sys/kernel/random/boot_id
+  register: __epyc_boot_id
+  changed_when: false
+
 - name: Cordon the node and evict its pods, with the controller's kubectl
-  ansible.builtin.command:
-    argv: [kubectl, drain, "{{ kubernetes_node | default(inventory_hostname) }}", --ignore-daemonsets, --timeout=30m]
+  ccx.epyc.drain:
+    tool: kubernetes
+    step: drain
+    node: "{{ kubernetes_node | default(inventory_hostname) }}"
+    boot_id: "{{ __epyc_boot_id.stdout }}"
   delegate_to: localhost
   become: false
-  changed_when: true

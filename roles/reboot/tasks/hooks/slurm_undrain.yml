@@ -1,5 +1,6 @@
 ---
-- name: Return the node to service
-  ansible.builtin.command:
-    argv: [scontrol, update, "NodeName={{ slurm_node | default(inventory_hostname_short) }}", State=RESUME]
-  changed_when: true
+- name: Return the node to service, unless someone else took it out
+  ccx.epyc.drain:
+    tool: slurm
+    step: undrain
+    node: "{{ slurm_node | default(inventory_hostname_short) }}"

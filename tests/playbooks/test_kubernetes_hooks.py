@@ -76,6 +76,7 @@ def test_a_disruption_budget_holds_until_the_time_is_up(cluster, hook):
     start_pod(cluster)
     report(cluster, "pod web", phase="Running", conditions=[{"type": "Ready", "status": "True"}])
     cluster.kubectl("create", "poddisruptionbudget", "web", "--selector=app=web", "--min-available=1")
+    report(cluster, "poddisruptionbudget web", observedGeneration=1, currentHealthy=1, desiredHealthy=1)
     done = hook("drain", epyc_reboot_drain_timeout=2)
     assert done.returncode
     assert "disruption budget" in done.stdout

@@ -194,13 +194,16 @@ def test_slurm_waits_for_jobs_through_a_restart_of_its_controller(tmp_path):
     host = Slurm(tmp_path, "MIXED", queue=["7\n8\n", None, "8\n"])
     assert host.step("drain") == {"changed": True, "notices": []}
     assert (list(host.queue), host.state, host.reason) == ([], "MIXED+DRAIN", slurm.REASON)
+    host.state = "IDLE+DRAIN"
     assert [host.step(step)["changed"] for step in ("drain", "undrain", "undrain")] == [False, True, False]
     assert (host.state, host.reason) == ("IDLE", None)
 
 
-def test_a_job_that_outlasts_the_limit_is_named(tmp_path):
+def test_a_job_that_outlasts_the_limit_is_named_and_no_mark_of_the_drain_stays(tmp_path):
     host = Slurm(tmp_path, "ALLOCATED", queue=itertools.repeat("7\n"))
     assert "after 86400 s, these jobs still run on n1: 7." in host.step("drain")["msg"]
+    host.step("undrain")
+    assert host.reason == "Resumed by ccx.epyc"
 
 
 @pytest.mark.parametrize("state", ["IDLE+DRAIN", "DOWN", "DOWN*", "IDLE+FAIL", "DOWN+DRAIN+NOT_RESPONDING"])

@@ -12,9 +12,8 @@ from .tool import Progress, Tool
 REASON = "Reboot by ccx.epyc"
 # slurmctld adds to the reason when a reboot outlasts SlurmdTimeout.
 _OURS = (REASON, f"{REASON} : Not responding")
-# A busy node keeps its reason after RESUME, and even if slurmctld then drains it, which would look like our drain.
+# A node can keep its reason after RESUME, even if slurmctld then drains it, which would look like our drain.
 _UNDONE = "Resumed by ccx.epyc"
-_BUSY = {"ALLOCATED", "MIXED", "COMPLETING"}
 _GETS_NO_JOBS = {"DRAIN", "FAIL"}
 
 
@@ -50,7 +49,7 @@ def undrain(tool: Tool, names: str) -> Progress:
         if not node.is_out:
             silent += [node.name] if "NOT_RESPONDING" in node.states else []
         elif node.reason in _OURS:
-            _update(tool, node, "State=RESUME", *([f"Reason={_UNDONE}"] if node.states & _BUSY else []))
+            _update(tool, node, "State=RESUME", f"Reason={_UNDONE}")
             # slurmctld now has it register again.
             silent.append(node.name)
         else:

@@ -194,9 +194,8 @@ def test_slurm_waits_for_jobs_through_a_restart_of_its_controller(tmp_path):
     host = Slurm(tmp_path, "MIXED", queue=["7\n8\n", None, "8\n"])
     assert host.step("drain") == {"changed": True, "notices": []}
     assert (list(host.queue), host.state, host.reason) == ([], "MIXED+DRAIN", slurm.REASON)
-    host.state = "IDLE+DRAIN"
     assert [host.step(step)["changed"] for step in ("drain", "undrain", "undrain")] == [False, True, False]
-    assert (host.state, host.reason) == ("IDLE", None)
+    assert (host.state, host.reason) == ("IDLE", "Resumed by ccx.epyc")
 
 
 def test_a_job_that_outlasts_the_limit_is_named_and_no_mark_of_the_drain_stays(tmp_path):

@@ -48,5 +48,7 @@ RECIPES = {
         Recipe("libvirt", "base", "libvirt-clients libvirt-daemon-system qemu-system-x86", "libvirt.sh"),
         Recipe("xen", "base", "xen-hypervisor-common xen-system-amd64", "xen.sh"),
         Recipe("workloads", "base", "fio gcc hwloc-nox libc6-dev numactl openmpi-bin slurmd", "workloads.sh"),
+        Recipe("libvirt13", "debian13", "libvirt-clients libvirt-daemon-system qemu-system-x86", "libvirt.sh"),
+        Recipe("slurm", "debian13", "slurm-client slurmctld slurmd", "slurm.sh"),
     )
 }

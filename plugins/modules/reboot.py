@@ -10,7 +10,7 @@ version_added: 1.0.0
 description:
   - A new kernel command line is booted once, and becomes the default only after the host returns and verifies.
   - Hosts go one at a time, and the first failure stops the rest.
-  - It refuses the controller, and a host with running guests, jobs or pods.
+  - It refuses the controller, and a host with running guests, containers, jobs or pods.
   - Use it through the role or the playbook C(ccx.epyc.reboot), which also run the drain hooks.
 author: The ccx.epyc maintainers (!UNKNOWN)
 extends_documentation_fragment:

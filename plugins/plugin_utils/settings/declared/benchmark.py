@@ -101,5 +101,5 @@ SETTINGS = (
         kinds.Percent(Fraction(50)),
     ),
     _setting("serial", kinds.integer(1, 100_000), "How many hosts are measured at a time.", 1),
-    _setting("force", kinds.boolean(), "Measure a host that runs guests, jobs or pods.", False),
+    _setting("force", kinds.boolean(), "Measure a host that runs guests, containers, jobs or pods.", False),
 )

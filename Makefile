@@ -55,11 +55,11 @@ test-sanity-online: .cache/galaxy/installed ## Run all of ansible-test's sanity 
 test-containers: require-containers $(MOLECULE)/podman.installed | $(COLLECTION) ## Run the container scenario
 	$(call molecule,default)
 
-test-vm: require-vm $(MOLECULE)/requirements.installed .venv/requirements-dev.installed | $(COLLECTION) ## Tune, reboot and revert Debian 13 guests
-	$(call molecule,vm)
+test-vm: require-vm .venv/requirements-dev.installed | $(COLLECTION) ## Tune, reboot and revert Debian 13 guests
 	.venv/bin/pytest $(CI_GUESTS)
 
-test-vm-long: require-vm-long .venv/requirements-dev.installed | $(COLLECTION) ## Run the other guest scenarios
+test-vm-long: require-vm-long $(MOLECULE)/requirements.installed .venv/requirements-dev.installed | $(COLLECTION) ## Run the other guest scenarios
+	$(if $(PYTEST_ARGS),,$(call molecule,vm))
 	.venv/bin/pytest $(or $(PYTEST_ARGS),tests/vm $(addprefix --ignore ,$(CI_GUESTS)))
 
 bench: .venv/requirements.installed | $(COLLECTION) ## Measure the collection's own speed against its targets
@@ -67,7 +67,9 @@ bench: .venv/requirements.installed | $(COLLECTION) ## Measure the collection's 
 		PYTHONPATH=.cache .venv/bin/python -m benchmarks.$$name || failed=1; \
 	done; exit $$failed
 
-VERSION_TESTS = .venv/bin/pytest -n auto tests/playbooks --ignore tests/playbooks/test_demo.py $(PYTEST_ARGS)
+# The others prove nothing of Ansible that these do not.
+VERSION_SKIPS := $(addprefix --ignore tests/playbooks/test_,demo.py role_examples.py upgrade.py)
+VERSION_TESTS = .venv/bin/pytest -n auto tests/playbooks $(VERSION_SKIPS) $(PYTEST_ARGS)
 
 molecule = PATH="$(CURDIR)/$(MOLECULE)/bin:$$PATH" \
 	ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/.cache:$(CURDIR)/$(MOLECULE)/collections" \

@@ -46,4 +46,9 @@ EXAMPLES = r"""
     step: undrain
 """
 
-RETURN = ""
+RETURN = r"""
+changed:
+  description: Whether the step changed anything in the tool, such as a node's state or a domain.
+  returned: success
+  type: bool
+"""

@@ -5,6 +5,8 @@ PYTEST_ARGS ?=
 PYTHON_OLDEST ?= python3.9
 PYTHON_NEWEST ?= python3.13
 
+# The playbook tests that lean most on Ansible's own behaviour.
+VERSION_FILES := $(addprefix tests/playbooks/test_,foreign.py reboot.py site.py slips.py)
 CI_GUESTS := tests/vm/test_first_host.py tests/vm/test_trial_timer.py
 MOLECULE := .cache/molecule
 COLLECTION := .cache/ansible_collections/ccx/epyc
@@ -39,7 +41,7 @@ lint: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the linters a
 pytest: .venv/requirements-dev.installed | $(COLLECTION) ## Run only the tests
 	.venv/bin/pytest -n auto $(PYTEST_ARGS)
 
-test-versions: .venv/requirements-dev.installed .cache/oldest/installed .cache/newest/installed | $(COLLECTION) ## Run the playbook tests on the oldest and newest ansible-core
+test-versions: .venv/requirements-dev.installed .cache/oldest/installed .cache/newest/installed | $(COLLECTION) ## Run playbook tests on the oldest and newest ansible-core
 	.cache/oldest/bin/ansible --version
 	host=$$($(PYTHON_OLDEST) -c 'import sys; print(sys.executable)') && \
 	EPYC_TEST_ANSIBLE_BIN="$(CURDIR)/.cache/oldest/bin" EPYC_TEST_HOST_PYTHON="$$host" $(VERSION_TESTS)
@@ -67,9 +69,7 @@ bench: .venv/requirements.installed | $(COLLECTION) ## Measure the collection's 
 		PYTHONPATH=.cache .venv/bin/python -m benchmarks.$$name || failed=1; \
 	done; exit $$failed
 
-# The others prove nothing of Ansible that these do not.
-VERSION_SKIPS := $(addprefix --ignore tests/playbooks/test_,demo.py role_examples.py upgrade.py)
-VERSION_TESTS = .venv/bin/pytest -n auto tests/playbooks $(VERSION_SKIPS) $(PYTEST_ARGS)
+VERSION_TESTS = .venv/bin/pytest -n auto $(or $(PYTEST_ARGS),$(VERSION_FILES))
 
 molecule = PATH="$(CURDIR)/$(MOLECULE)/bin:$$PATH" \
 	ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/.cache:$(CURDIR)/$(MOLECULE)/collections" \

@@ -31,11 +31,6 @@ def enter_trial(host, **values):
     host.boots.clear()
 
 
-def start_job(host):
-    host.write("/proc/4242/comm", "slurmstepd\n")
-    host.write("/proc/4242/cmdline", "slurmstepd: [17.batch]\0")
-
-
 def drift_after_boot(host, procedure):
     def restart(_seconds):
         host.power_cycle()
@@ -84,7 +79,7 @@ def test_the_line_for_a_new_layout_is_not_booted_unasked(host):
 def test_work_that_starts_after_the_first_boot_stops_the_second(host):
     def restart(_seconds):
         host.power_cycle()
-        start_job(host)
+        host.start_job()
 
     stage(host, **ISOLATED)
     host.bios = {"nps": 2}
@@ -113,7 +108,7 @@ def test_a_layout_that_changes_in_every_boot_gets_two_boots_and_no_more(host):
 def test_the_check_before_a_drain_refuses_what_the_reboot_would(host, cause):
     stage(host)
     if cause == "runs 1 job":
-        start_job(host)
+        host.start_job()
     elif cause == "on lvm":
         host.probe["abstraction"] = "lvm"
     else:
@@ -127,7 +122,7 @@ def test_the_check_before_a_drain_refuses_what_the_reboot_would(host, cause):
 
 def test_running_work_does_not_keep_a_trial_from_being_confirmed(host):
     enter_trial(host)
-    start_job(host)
+    host.start_job()
     procedure = host.procedure()
     procedure.check()
     assert not procedure.run()["rebooted"]
@@ -138,7 +133,7 @@ def test_running_work_does_not_keep_a_trial_from_being_confirmed(host):
 def test_a_refused_reboot_for_the_bios_leaves_the_line_as_it_is(host, cause):
     stage(host, **ISOLATED)
     if cause == "runs 1 job":
-        start_job(host)
+        host.start_job()
     else:
         host.probe["abstraction"] = "lvm"
     disk, procedure = host.disk(), host.procedure(**ISOLATED)

@@ -11,7 +11,7 @@ from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
 from . import document
-from .model import Capabilities, Domain, Memory
+from .model import Capabilities, Domain, Memory, Size
 
 DEFINED = "/etc/libvirt/qemu"
 RUNNING = "/run/libvirt/qemu"
@@ -55,7 +55,7 @@ def summarise(name: str, root: Element, default_page_kb: int) -> Domain:
 
     vcpus = int(root.findtext("vcpu") or 1)
     all_pinned = len(root.findall("cputune/vcpupin")) >= vcpus
-    return Domain(
+    found = Domain(
         name=name,
         vcpus=vcpus,
         cpus=cpuset.to_list(cpus("cputune/vcpupin") if all_pinned else cpus("cputune/vcpupin", "vcpu")),
@@ -63,6 +63,10 @@ def summarise(name: str, root: Element, default_page_kb: int) -> Domain:
         memory=_memory(root, default_page_kb),
         lacks=lacks(root),
     )
+    most = Size(vcpus=vcpus, kb=sum(part["kb"] for part in found["memory"]))
+    current_kb = document.kilobytes(root.findtext("currentMemory"), document.read(root, "currentMemory/@unit"))
+    first = Size(vcpus=int(document.read(root, "vcpu/@current") or vcpus), kb=min(current_kb or most["kb"], most["kb"]))
+    return found if first == most else {**found, "starts_with": first}
 
 
 def lacks(root: Element) -> list[str]:

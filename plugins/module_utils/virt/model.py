@@ -12,7 +12,21 @@ class Memory(TypedDict):
     page_kb: int | None  # None on ordinary memory
 
 
-class Domain(TypedDict):
+class _OnProxmox(TypedDict, total=False):
+    vmid: int  # only of a VM
+    container: bool  # it takes CPUs and memory, but is no guest to tune
+
+
+class Size(TypedDict):
+    vcpus: int
+    kb: int
+
+
+class _OnLibvirt(TypedDict, total=False):
+    starts_with: Size  # only where that is less than its size: some vCPUs are unplugged, or a balloon holds memory
+
+
+class Domain(_OnProxmox, _OnLibvirt):
     """What a guest of libvirt, Proxmox or Xen takes of the host."""
 
     name: str

@@ -4,9 +4,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...module_utils.errors import EpycError
 from ...module_utils.topology.model import Topology
+from ...module_utils.virt.model import Domain
+from ..planning.listed import Domains, adopt
+from ..settings.declared.guests import is_pattern
 from ..settings.resolve import Settings
 
 # The share of a node's memory that is left for guests.
@@ -35,12 +40,18 @@ def size_of(topology: Topology) -> Size | None:
     return Size(*counts, topology["cpu"]["model_name"] or "") if all(counts) else None
 
 
-def advised_nps(settings: Settings, size: Size | None) -> Advice | None:
+def advised_nps(settings: Settings, size: Size | None, defined: Sequence[Domain] = ()) -> Advice | None:
     """None where the profile has no advice, or where that depends on guests or a size that are not known."""
     advised, source = settings["advised_nps"], settings.source("advised_nps")
     if advised != "guests":
         return None if advised is None else Advice(int(advised), source)
-    declared = settings.get("guests")
+    try:
+        declared, _ = adopt(settings.get("guests") or [], Domains(defined))
+    except EpycError:
+        # Without the host's facts, a guest that takes its size from its domain has none.
+        return None
+    if not defined and any(is_pattern(entry["name"]) for entry in settings.get("guests") or []):
+        return None
     if not declared or size is None:
         return None
     guests = [(guest["vcpus"], guest["memory"]) for guest in declared]

@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.errors import EpycError, explain
+from ...module_utils.virt.model import Domain
 from ..settings.resolve import Settings
 from .advice import Size, advised_nps
 from .firmware import ChangedMeanwhile, Firmware
 from .planning import Bios, Wanted
 from .record import Record
-from .redfish import ROOT, Bmc
+from .redfish import ROOT, Bmc, lookup
 from .size import machine_size
 from .vendors import FEATURE_SETTINGS, FEATURES
 
@@ -49,7 +50,8 @@ def stage(
     firmware.read_pending()
     if settings["bios_advice"] and "nps" not in features:
         size = machine_size(firmware, ansible_facts or {}) if settings["advised_nps"] == "guests" else None
-        notices += _follow_advice(settings, size, features)
+        defined = lookup(ansible_facts or {}, "epyc", "state", "virt", "defined", kind=list)
+        notices += _follow_advice(settings, size, defined, features)
     registry = firmware.registry()
     if registry.is_empty:
         notices.append("the BMC has no attribute registry, so values were not checked before staging")
@@ -73,10 +75,12 @@ def stage(
     return result
 
 
-def _follow_advice(settings: Settings, size: Size | None, features: dict[str, Wanted]) -> list[str]:
+def _follow_advice(
+    settings: Settings, size: Size | None, defined: list[Domain], features: dict[str, Wanted]
+) -> list[str]:
     if size and "smt" in features:
         size = size._replace(threads_per_core=2 if features["smt"].value else 1)
-    if advice := advised_nps(settings, size):
+    if advice := advised_nps(settings, size, defined):
         features["nps"] = Wanted(str(advice.nps), f"NPS{advice.nps} as advised ({advice.reason})")
         return []
     if settings["advised_nps"] is None:

@@ -10,6 +10,7 @@ from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.virt.model import Domain, Memory
 from ..planning import memos
 from ..planning.layout import Layout
+from ..planning.listed import listed_names, recorded_names
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
@@ -40,11 +41,6 @@ def memo_of(layout: Layout, placement: Placement, cpu_model: str | None = None) 
     }
 
 
-def recorded_names(planner: Planner) -> list[str]:
-    subjects = planner.facts["state"]["applied"].get("guests", {})
-    return [subject.removeprefix(memos.GUEST_PREFIX) for subject in subjects if subject.startswith(memos.GUEST_PREFIX)]
-
-
 def existing_placements(planner: Planner) -> dict[str, list[ExistingPlacement]]:
     """Where guests are by the record, and failing that by their domains' own pins."""
     found: dict[str, list[ExistingPlacement]] = {}
@@ -68,7 +64,7 @@ def existing_placements(planner: Planner) -> dict[str, list[ExistingPlacement]]:
 def other_domains(planner: Planner) -> list[DomainUsage]:
     """Every domain that is not in `epyc_guests`. One whose tuning this run undoes counts only while it runs."""
     asked, virt = planner.settings["guests"], planner.facts["state"]["virt"]
-    declared = {spec["name"] for spec in planner.settings.get("guests") or []}
+    declared = listed_names(planner)
     recorded = set(recorded_names(planner)) - declared
     leaves = asked is Keyword.ABSENT or (planner.prunes and asked is not Keyword.UNMANAGED)
     found = [] if leaves else [_recorded(planner, name) for name in sorted(recorded)]

@@ -11,6 +11,7 @@ from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, page_sizes, recorded_pools
 from ..planning.devices import find_device, node_of
+from ..planning.listed import listed_guests
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
@@ -26,7 +27,7 @@ _UNKNOWN_KB = 1 << 40
 
 def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
     """`pools` are the huge pages that the guests must make do with; None where those will be sized for them."""
-    specs, virt = planner.settings.get("guests") or [], planner.facts["state"]["virt"]
+    specs, virt = listed_guests(planner), planner.facts["state"]["virt"]
     if not specs:
         return []
     try:

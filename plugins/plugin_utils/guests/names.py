@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 from ...module_utils.errors import EpycError
+from ..planning.listed import recorded_names
 from ..planning.planner import Planner
 from ..settings import names
-from .domain_usage import recorded_names
 
 
 def check_names(planner: Planner, declared: list[str]) -> None:

@@ -8,6 +8,7 @@ from collections import Counter
 from ...module_utils import sizes
 from ...module_utils.errors import EpycError
 from ..planning.capacity import FOR_GUESTS, Pool, recorded_pools
+from ..planning.listed import listed_names
 from ..planning.planner import Planner, decision
 from ..wording import some
 from .domain_usage import other_domains, usage_of
@@ -45,7 +46,7 @@ def protect_domains(planner: Planner, planned: dict[Account, int]) -> None:
     users = list(other_domains(planner))
     if not planner.whole_host:
         # Only `placer` goes on to fit the declared guests to the new pools.
-        declared = {spec["name"] for spec in planner.settings.get("guests") or []}
+        declared = listed_names(planner)
         defined = planner.facts["state"]["virt"]["defined"]
         users += [usage_of(planner, domain, False) for domain in defined if domain["name"] in declared]
     live = {

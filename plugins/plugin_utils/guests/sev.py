@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from ...module_utils.boot import line
 from ...module_utils.errors import EpycError
+from ..planning.listed import listed_guests
 from ..planning.planner import Planner, decision
 from ..settings.declared.guests import SEV_LEVELS
 from ..settings.generated.values import GuestSpec
@@ -38,7 +39,7 @@ def hardware_obstacle(planner: Planner) -> str:
 def host_level(planner: Planner) -> str | Keyword | None:
     """`epyc_sev`, or else the highest that a guest asks for."""
     asked = planner.settings["sev"]
-    needs = {level: spec["name"] for spec in planner.settings.get("guests") or [] if (level := level_of(spec))}
+    needs = {level: spec["name"] for spec in listed_guests(planner) if (level := level_of(spec))}
     needed = max(needs, key=SEV_LEVELS.index, default=None)
     if needed and (obstacle := hardware_obstacle(planner)):
         raise EpycError(f"epyc_guests: {needs[needed]} asks for {needed}, but {obstacle}")

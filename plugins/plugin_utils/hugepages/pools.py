@@ -22,6 +22,7 @@ from ..planning.capacity import (
     pools_of,
     recorded_pools,
 )
+from ..planning.listed import listed_names
 from ..planning.planner import Planner, decision
 from ..settings.generated.values import PoolSpec
 from ..settings.setting import POOL_ROLES, Keyword
@@ -145,7 +146,7 @@ def _standing(planner: Planner, requests: list[PoolSpec]) -> list[Pool]:
 def _ordinary_guests_kb(planner: Planner) -> list[int]:
     """The ordinary memory of each guest. Stopped ones count, since a drained host gets them back."""
     # A declared guest's memory is counted where it is placed.
-    declared = {spec["name"] for spec in planner.settings.get("guests") or []}
+    declared = listed_names(planner)
     running = [guest for guest in planner.facts["state"]["work"]["guests"] if guest["name"] not in declared]
     counted = declared | {guest["name"] for guest in running}
     stopped = [

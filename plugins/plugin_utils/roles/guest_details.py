@@ -15,6 +15,7 @@ from ..guests.topology import CpuMode, GuestTopology, cpu_mode, generation_warni
 from ..hugepages.pools import Pools, hugepage_pools
 from ..planning import memos
 from ..planning.capacity import Pool, recorded_pools
+from ..planning.listed import listed_guests
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
@@ -24,7 +25,7 @@ from ..wording import count, some
 
 @decision
 def planned_guests(planner: Planner) -> list[PlannedGuest]:
-    specs = planner.settings.get("guests") or []
+    specs = listed_guests(planner)
     if not specs:
         return []
     sev.host_level(planner)

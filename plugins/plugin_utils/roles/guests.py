@@ -14,9 +14,10 @@ from ...module_utils.resources.file import FileItem
 from ...module_utils.virt import document, libvirt
 from ..guests import base, nova, proxmox, sev, xen
 from ..guests.domain import tuning_of
-from ..guests.domain_usage import memo_of, recorded_names
+from ..guests.domain_usage import memo_of
 from ..guests.planned import PlannedGuest
 from ..planning import items, memos
+from ..planning.listed import recorded_names
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword

@@ -27,7 +27,9 @@ def unsuited(host: AuditedHost) -> Iterator[Finding]:
         return
     if chosen is not None:
         wanted, reason = int(chosen), "epyc_bios_nps"
-    elif (advice := advised_nps(settings, size_of(facts))) and not _suits_guests(host):
+    elif (advice := advised_nps(settings, size_of(facts), facts["state"]["virt"]["defined"])) and not _suits_guests(
+        host
+    ):
         wanted, reason = _nearest_on_offer(host, advice.nps), advice.reason
     else:
         return

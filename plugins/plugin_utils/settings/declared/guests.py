@@ -20,7 +20,7 @@ MAX_BASE_XML = 1 << 18
 SEV_LEVELS = ("sev", "sev-es", "sev-snp")
 _WITH_POOLS = ("guests", "memory", "kernel_cmdline")
 _SEV = kinds.choice("none", *SEV_LEVELS, aliases={"es": "sev-es", "snp": "sev-snp", "true": "sev", "yes": "sev"})
-_MAX_NAME_BYTES = 200
+MAX_NAME_BYTES = 200
 _DEVICE = names.device(r"[\w:.@/-]{1,64}", "a device's name, a PCI address or a node's number")
 
 
@@ -51,6 +51,16 @@ def _page(value: object) -> int | Literal["auto"]:
         raise EpycError("it must be 1G, 2M, none or auto") from None
 
 
+def is_pattern(name: str) -> bool:
+    return any(sign in name for sign in "*?[")
+
+
+def _entry(entry: GuestSpec) -> GuestSpec:
+    if is_pattern(entry["name"]) and (keys := [key for key in ("count", "vmid", "base_xml") if key in entry]):
+        raise EpycError(f"{entry['name']} stands for domains that exist, so it takes no {keys[0]}")
+    return entry
+
+
 def _one_each(entries: list[GuestSpec]) -> list[GuestSpec]:
     if (total := sum(entry.get("count", 1) for entry in entries)) > MAX_GUESTS:
         raise EpycError(f"its {total} guests are past the limit of {MAX_GUESTS}")
@@ -62,8 +72,8 @@ def _one_each(entries: list[GuestSpec]) -> list[GuestSpec]:
             guests.append({**entry, "name": names.derived(entry["name"], f"{entry['name']}-{index + 1}")})
             if "vmid" in entry:
                 guests[-1]["vmid"] += index
-    if long := [guest["name"] for guest in guests if len(guest["name"].encode()) > _MAX_NAME_BYTES]:
-        raise EpycError(f"the name {long[0]} takes over {_MAX_NAME_BYTES} bytes, too many for its files' names")
+    if long := [guest["name"] for guest in guests if len(guest["name"].encode()) > MAX_NAME_BYTES]:
+        raise EpycError(f"the name {long[0]} takes over {MAX_NAME_BYTES} bytes, too many for its files' names")
     for key in ("name", "vmid"):
         if twice := [
             value for value, n in Counter(guest.get(key) for guest in guests if key in guest).items() if n > 1
@@ -80,7 +90,9 @@ _XML = kinds.Kind(_base_xml, {"type": "string"}, "a libvirt domain's XML")
 _GUEST = kinds.fields(
     "GuestSpec",
     {
-        "name": names.name(r"\w[\w .+:@-]{0,99}", "a name of letters, digits, spaces and _.+:@-"),
+        "name": names.name(
+            r"[\w*?\[][\w .+:@*?!\[\]-]{0,99}", "a name of letters, digits, spaces and _.+:@-, or a pattern with *?[]"
+        ),
         "vcpus": kinds.integer(1, 4096),
         "memory": _MEMORY,
         "count": kinds.integer(0, MAX_GUESTS),
@@ -95,7 +107,7 @@ _GUEST = kinds.fields(
         "base_xml": _XML,
         "vmid": kinds.integer(100, 999_990_000),
     },
-    required=["name", "vcpus", "memory"],
+    required=["name"],
 )
 _XEN = kinds.checked(
     kinds.choice("auto", "none", aliases={"true": "auto", "yes": "auto"}),
@@ -115,9 +127,10 @@ _DOM0 = kinds.fields(
 SETTINGS = (
     Setting(
         "guests",
-        kinds.checked(kinds.list_of(_GUEST, MAX_GUESTS), _one_each),
+        kinds.checked(kinds.list_of(kinds.checked(_GUEST, _entry), MAX_GUESTS), _one_each),
         _WITH_POOLS,
-        "The guests to place and tune. Each needs `name`, `vcpus` and `memory`; `count` makes `name-1`, `name-2`...",
+        "The guests to place and tune. `name` may be a pattern, such as `*`; `vcpus` and `memory` are the domain's "
+        "unless given; `count` makes `name-1`, `name-2`...",
     ),
     Setting(
         "guest_mode",

@@ -147,8 +147,8 @@ class ReservedRule(TypedDict, total=False):
 
 class GuestSpec(TypedDict, total=False):
     name: Required[str]
-    vcpus: Required[int]
-    memory: Required[int]
+    vcpus: int
+    memory: int
     count: int
     near: str
     exclusive_l3: bool

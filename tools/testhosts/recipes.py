@@ -50,5 +50,6 @@ RECIPES = {
         Recipe("workloads", "base", "fio gcc hwloc-nox libc6-dev numactl openmpi-bin slurmd", "workloads.sh"),
         Recipe("libvirt13", "debian13", "libvirt-clients libvirt-daemon-system qemu-system-x86", "libvirt.sh"),
         Recipe("slurm", "debian13", "slurm-client slurmctld slurmd", "slurm.sh"),
+        Recipe("containers", "debian13", "busybox-static crun docker-cli docker.io podman postgresql", "containers.sh"),
     )
 }

@@ -53,6 +53,7 @@ def plan_guests(planner: Planner) -> RolePlan:
 def guests_data(planner: Planner) -> dict[str, Any]:
     """Our keys of the plan."""
     control = xen.dom0(planner)
+    nova.warn(planner, reservation(planner).workload - planner.layout.without_node, planned_guests(planner))
     return {
         "guests": [guest.as_data() for guest in planned_guests(planner)],
         "xen": control and {"args": control.args, "dom0_cpus": to_list(control.cpus)},

@@ -36,6 +36,12 @@ def processes(host: Host, folder: str) -> list[str]:
     return (host.value(f"{folder}/cgroup.procs") or "").split()
 
 
+def processes_beneath(host: Host, folder: str) -> list[str]:
+    """Also those in the cgroups that a service has made for itself."""
+    children = (path.rpartition("/")[0] for path in host.glob(f"{folder}/*/cgroup.procs"))
+    return processes(host, folder) + [pid for child in children for pid in processes_beneath(host, child)]
+
+
 def effective_cpus(host: Host, folder: str) -> CpuSet | None:
     """A cgroup without the cpuset controller has the CPUs of the nearest one above it that has."""
     while folder.startswith(ROOT):

@@ -18,7 +18,7 @@ FAILED: Final = "failed"
 Code = Literal["", "denied", "needs_restart", "not_applied", "no_trial", "by_kexec"]
 # It takes root.
 DENIED: Final = "denied"
-# A guest runs without its tuning.
+# A guest or a container runs without its tuning.
 NEEDS_RESTART: Final = "needs_restart"
 # The host has not drifted: the plan is newer than the last run.
 NOT_APPLIED: Final = "not_applied"

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from .host import Host
 
@@ -28,6 +29,16 @@ def active_units(host: Host, pattern: str) -> list[str]:
     return [path.partition(":")[2] for path in host.glob(f"/run/systemd/units/invocation:{pattern}")]
 
 
+def instances(host: Host, unit: str) -> list[str]:
+    """A template's instances that are running; any other unit itself."""
+    return active_units(host, unit.replace("@.", "@*.")) if "@." in unit else [unit]
+
+
+def invocation(host: Host, unit: str) -> str | None:
+    """What tells this run of a service from the next; None if it is not running."""
+    return host.readlink(f"/run/systemd/units/invocation:{unit}")
+
+
 def is_masked(host: Host, unit: str) -> bool:
     return host.readlink(f"{UNIT_DIR}/{unit}") == "/dev/null"
 
@@ -36,6 +47,37 @@ def unit_file(host: Host, unit: str) -> str | None:
     """Where the unit is installed, masked or not."""
     paths = (f"{folder}/{unit}" for folder in _SEARCH_PATH)
     return next((path for path in paths if host.exists(path) and host.readlink(path) != "/dev/null"), None)
+
+
+def service_files(host: Host) -> dict[str, str]:
+    """The text of each installed service and template, without its drop-ins. Aliases and masks are left out."""
+    paths = {name: f"{folder}/{name}" for folder in reversed(_SEARCH_PATH) for name in host.listdir(folder)}
+    own = (name for name in sorted(paths) if name.endswith(".service"))
+    return {
+        name: host.value(paths[name]) or ""
+        for name in own
+        if (host.readlink(paths[name]) or name).rpartition("/")[2] == name
+    }
+
+
+def drop_ins(host: Host, folders: Iterable[str]) -> list[str]:
+    """The `*.conf` files in the order of reading. One in an earlier folder hides its namesakes."""
+    paths = [path for folder in folders for path in host.glob(f"{folder}/*.conf")]
+    return [path for _, path in sorted({path.rpartition("/")[2]: path for path in reversed(paths)}.items())]
+
+
+def definition(host: Host, unit: str) -> dict[str, str]:
+    """The text of a unit's file and of its drop-ins, by path, in the order of reading."""
+    folders = (f"{folder}/{unit}.d" for folder in (f"{UNIT_DIR}.control", *_SEARCH_PATH))
+    return {path: host.value(path) or "" for path in (unit_file(host, unit), *drop_ins(host, folders)) if path}
+
+
+def assigned(texts: Iterable[str], key: str) -> list[str]:
+    """The values that these files give a key. They add up, and an empty one discards those before it."""
+    values: list[str] = []
+    for value in re.findall(rf"^[ \t]*{key}[ \t]*=(.*)", "\n".join(texts), re.MULTILINE):
+        values = [*values, value.strip()] if value.strip() else []
+    return values
 
 
 def init_script(host: Host, unit: str) -> str | None:

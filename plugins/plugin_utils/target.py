@@ -15,6 +15,7 @@ from ..module_utils.state.model import Facts
 from .controller import is_controller
 from .planning.planner import Planner
 from .request import role_request
+from .roles.confinement import name_trapped
 from .roles.neighbours import blame
 from .roles.planners import PLANNERS
 from .settings.resolve import Settings
@@ -99,6 +100,7 @@ class Target:
             self.known_facts = None
             return self.verify(metrics)
         blame(result.get("outcomes", []), self.facts()["state"]["neighbours"])
+        name_trapped(result.get("outcomes", []), planner)
         return result
 
     def verify_without_plan(self, refusal: str) -> Result:

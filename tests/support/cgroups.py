@@ -37,6 +37,15 @@ class LiveCgroups(LiveSysroot):
                 procs.with_name(name).write_text(",".join(lists) + "\n")
 
 
+def start_service(host, unit, pid, cpus="0-15", parent="system.slice"):
+    """Start it, or start it again: systemd gives each run an id of its own."""
+    link = host.root / f"run/systemd/units/invocation:{unit}"
+    link.unlink(missing_ok=True)
+    link.symlink_to(f"{pid:032x}")
+    host.write(f"/sys/fs/cgroup/{parent}/{unit}/cgroup.procs", f"{pid}\n")
+    host.write(f"/proc/{pid}/status", f"Cpus_allowed_list:\t{cpus}\n")
+
+
 def to_cgroup_v1(root):
     """Move a simulated host's units to the named hierarchy, and give their processes every CPU."""
     top = root / "sys/fs/cgroup"

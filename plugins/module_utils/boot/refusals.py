@@ -3,10 +3,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..errors import EpycError
+from ..host import Host
 from . import line, precedence
 from .line import Edit
 from .loader import Line
@@ -32,7 +34,15 @@ def require_safe(edit: Edit) -> None:
         )
 
 
-def faults(lines: Sequence[Line], edit: Edit, last_cpu: int | None, *, is_blocked: bool = False) -> list[str]:
+def tuneds_arguments(host: Host) -> list[str]:
+    """They reach the line through a variable, so none of our edits takes them off it."""
+    assigned = re.findall(r'^TUNED_BOOT_CMDLINE="(.*)"', host.value("/etc/tuned/bootcmdline") or "", re.MULTILINE)
+    return line.split(" ".join(assigned))
+
+
+def faults(
+    lines: Sequence[Line], edit: Edit, last_cpu: int | None, *, is_blocked: bool = False, tuneds: Collection[str] = ()
+) -> list[str]:
     """All that keeps these lines from doing what `edit` asks.
 
     `is_blocked` says that the loader has an obstacle, which is cause enough for our arguments not to arrive.
@@ -46,7 +56,7 @@ def faults(lines: Sequence[Line], edit: Edit, last_cpu: int | None, *, is_blocke
         )
     places: dict[_Fault, dict[str, None]] = {}
     for found in lines:
-        for fault, args in _faults_of(found, edit, last_cpu, is_blocked):
+        for fault, args in _faults_of(found, edit, last_cpu, is_blocked, tuneds):
             paths = [found.origins.get(arg, found.path) for arg in args] or [found.path]
             places.setdefault(fault, {}).update(dict.fromkeys(paths))
     return causes + [f"{fault.before} {', '.join(paths)}{fault.after}" for fault, paths in places.items()]
@@ -57,7 +67,9 @@ def _size(found: Line) -> int:
     return found.overhead + len(" ".join(found.args).encode("utf-8", "surrogateescape"))
 
 
-def _faults_of(found: Line, edit: Edit, last: int | None, is_blocked: bool) -> Iterator[tuple[_Fault, list[str]]]:
+def _faults_of(
+    found: Line, edit: Edit, last: int | None, is_blocked: bool, tuneds: Collection[str]
+) -> Iterator[tuple[_Fault, list[str]]]:
     """Each fault, with the arguments whose files are to blame."""
     present = set(precedence.forms(line.for_kernel(found.args), last))
     lost: list[str] = []
@@ -75,6 +87,8 @@ def _faults_of(found: Line, edit: Edit, last: int | None, is_blocked: bool) -> I
             continue
         theirs = " ".join(rivals)
         advice = f"take {theirs} out there, or name it in epyc_kernel_args_absent"
+        if rivals and set(rivals) <= set(tuneds):
+            advice = "tuned's profile sets it: choose another, or first run the role memory with epyc_tuned: takeover"
         after = f", and the kernel would not obey both; {advice}"
         yield _Fault(f"{' '.join(ours)} conflicts with {theirs} in", after), rivals
     if lost and not is_blocked:

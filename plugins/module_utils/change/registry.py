@@ -10,6 +10,7 @@ from ..resources.base import Resource
 from ..resources.binding import Binding
 from ..resources.confinement import Confinement
 from ..resources.cpufreq import Cpufreq
+from ..resources.docker import DockerParent
 from ..resources.dom0 import Dom0
 from ..resources.domain import Domain
 from ..resources.file import File
@@ -32,6 +33,7 @@ _CLASSES: list[type[AnyResource]] = [
     Binding,
     Confinement,
     Cpufreq,
+    DockerParent,
     Dom0,
     Domain,
     File,

@@ -29,7 +29,8 @@ def _checked_update(loader: Loader, old: Edit, edit: Edit, notes: Notes) -> Upda
         args = own_words.edited(entries[0], loader.lines()[0], lines[0], old, edit)
         place = f"the files that {entries[0].path} is generated from"
         lines.append(Line(place, args, entries[0].overhead, lines[0].origins))
-    causes += refusals.faults(lines, edit, loader.last_cpu, is_blocked=bool(causes))
+    tuneds = refusals.tuneds_arguments(loader.host)
+    causes += refusals.faults(lines, edit, loader.last_cpu, is_blocked=bool(causes), tuneds=tuneds)
     if causes:
         raise refusals.refusal([*causes, *boot_files.obstacles(loader, update, edit)])
     return update

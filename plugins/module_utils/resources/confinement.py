@@ -62,7 +62,7 @@ class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
         parts: dict[str, Content | None] = {}
         for unit in self._units():
             parts[drop_in(unit)] = _file(unit, item["directive"], item["cpus"])
-            parts[stand_down_drop_in(unit)] = None
+            parts[stand_down_drop_in(unit)] = self._override(unit) if unit in self.run.unconfined else None
         return parts
 
     def before_writing(self) -> None:
@@ -82,17 +82,21 @@ class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
         outcomes = super().converge()
         if leaving and not self.run.dry and self.ledger["directive"] == CPUSET:
             # An administrator's own list, which ours overrode, is in force again.
-            self._apply_lists(leaving)
+            self._apply_lists([one for unit in leaving for one in systemd.instances(self.host, unit)])
         self.ledger["units"] = units
         if not self.items:
             return outcomes
-        return [*outcomes, *self._enforce(units, just_written=outcomes[0].changed), *self._not_installed()]
+        for unit in self.run.unconfined.intersection(units) if outcomes[0].changed and not self.run.dry else ():
+            self._widen(unit, self.ledger["directive"])
+        held = (unit for unit in units if unit not in self.run.unconfined)
+        running = [instance for unit in held for instance in systemd.instances(self.host, unit)]
+        return [*outcomes, *self._enforce(running, just_written=outcomes[0].changed), *self._not_installed()]
 
     def stand_down(self) -> None:
         """systemd has read the stale drop-ins before any unit of ours can run, so they are overridden."""
         directive = self.items[-1]["directive"]
         for unit in self._units():
-            self.write(stand_down_drop_in(unit), _file(unit, directive, cpuset.to_list(self._every_cpu())))
+            self.write(stand_down_drop_in(unit), self._override(unit))
             self._widen(unit, directive)
         self.run.command(DAEMON_RELOAD)
 
@@ -106,6 +110,8 @@ class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
                 for side in (found, changes)
             )
             outcome.diff = (before, after)
+            if all(part.startswith("/run/") and value is None for part, value in changes.items()):
+                outcome.detail = "the confinement was lifted for a time, and can now be in force; run site"
         return outcome
 
     def show(self, values: dict[str, Content | None]) -> str:
@@ -113,6 +119,9 @@ class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
         units = [posixpath.basename(posixpath.dirname(part))[:-2] for part, lists in held.items() if lists]
         cpus = " or ".join(dict.fromkeys(lists[-1] for lists in held.values() if lists))
         return f"{', '.join(units)} on {cpus}" if units else "not confined"
+
+    def _override(self, unit: str) -> Content:
+        return _file(unit, self.items[-1]["directive"], cpuset.to_list(self._every_cpu()))
 
     def _confine_init(self) -> list[Outcome]:
         """Before version 253, systemd sets up its own cgroup at boot before it has read the drop-ins for that."""
@@ -207,10 +216,11 @@ class Confinement(OwnFiles[ConfinementItem, ConfinementLedger]):
         if not self.host.has_systemd():
             return
         every = cpuset.to_list(self._every_cpu())
-        if directive == AFFINITY:
-            self._move_processes(unit, every)
-        elif (folder := cgroups.folder_of(self.host, unit)) and self.host.value(f"{folder}/cpuset.cpus"):
-            self.host.poke(f"{folder}/cpuset.cpus", every)
+        for instance in systemd.instances(self.host, unit):
+            if directive == AFFINITY:
+                self._move_processes(instance, every)
+            elif (folder := cgroups.folder_of(self.host, instance)) and self.host.value(f"{folder}/cpuset.cpus"):
+                self.host.poke(f"{folder}/cpuset.cpus", every)
 
     def _move_processes(self, unit: str, cpus: str) -> None:
         folder = cgroups.folder_of(self.host, unit) if unit.endswith(".service") else None

@@ -35,6 +35,8 @@ class Run:
         self.left: list[str] = []
         # The keys of the resources that have failed so far.
         self.failed: set[str] = set()
+        # The slices that keep every CPU for now, because work that is due to leave them has not been restarted.
+        self.unconfined: set[str] = set()
         # What is asked of some resources beyond their items, by key, such as a step of the trial boot.
         self.events: Mapping[str, object] = {}
 

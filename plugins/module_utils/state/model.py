@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from ..topology.model import Topology
 from ..virt.model import Virt
@@ -39,6 +39,14 @@ class RunningGuest(TypedDict):
     pinned: bool
 
 
+class Docker(TypedDict):
+    config: str  # the path of its daemon.json
+    parent: str  # the cgroup or slice that is set for its containers, or empty
+    parent_file: str | None  # the file that sets it
+    by_systemd: bool  # whether its cgroup driver is systemd's, as it is by default under cgroup v2
+    fault: str  # why its configuration is out of our reach, or empty
+
+
 class Work(TypedDict):
     """What the host runs for its users."""
 
@@ -49,8 +57,11 @@ class Work(TypedDict):
     pods: int
     node_pods: int  # those of `pods` that no drain moves: static ones, and DaemonSets'
     containers: int  # running system containers: Proxmox's, LXC's and Incus's
-    beneath_slices: list[str]  # running guests and Podman containers in system.slice or user.slice
+    beneath_slices: list[str]  # running guests and containers in system.slice or user.slice
     pinned_services: dict[str, str]  # the CPUs that an administrator gave services in system.slice
+    workload_services: dict[str, str]  # the services in system.slice that need workload CPUs, and for what
+    wrappers: dict[str, list[str]]  # the services that run no program, and the units that each stands for
+    docker: Docker | None
     kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods
 
 
@@ -66,6 +77,45 @@ class Neighbours(TypedDict):
     installed: list[str]
     active: list[str]  # running, or started at boot
     tuned: Tuned | None
+
+
+# Where a piece of earlier tuning is set. `manager`, `slice` and `service` are systemd's files.
+Source = Literal[
+    "argument", "tuned_argument", "tuned", "sysctl", "script", "manager", "slice", "service", "mount", "postgresql"
+]
+# The setting that it bears on; or that it counts pages of the default size, or takes pages of that size.
+Topic = Literal[
+    "amd_pstate",
+    "boost",
+    "epp",
+    "governor",
+    "hugepages",
+    "idle_states_disabled",
+    "irq_mode",
+    "ksm",
+    "max_cstate",
+    "mitigations",
+    "numa_balancing",
+    "reserved",
+    "sched_migration_cost_ns",
+    "sched_min_slice_ns",
+    "services",
+    "thp",
+    "thp_defrag",
+    "zone_reclaim",
+    "default_pages",
+    "default_size",
+]
+
+
+class Piece(TypedDict):
+    """One line or argument of someone else's tuning."""
+
+    source: Source
+    file: str
+    text: str
+    topic: Topic
+    value: str  # empty where the text does not tell
 
 
 class Software(TypedDict):
@@ -102,6 +152,7 @@ class State(RecordSummary):
     work: Work
     virt: Virt
     neighbours: Neighbours
+    earlier: list[Piece]
     irqbalance_oneshot: bool  # it is set to balance once and exit
 
 

@@ -9,6 +9,7 @@ from ..host import Host
 from ..irq.irqbalance import is_oneshot
 from ..topology.facts import read_topology
 from .applied import read_summary
+from .earlier import read_earlier
 from .model import Facts, State
 from .neighbours import read_neighbours
 from .power import read_power
@@ -35,5 +36,6 @@ def read_state(host: Host) -> State:
         work=read_work(host),
         virt=read_virt(host),
         neighbours=read_neighbours(host),
+        earlier=read_earlier(host),
         irqbalance_oneshot=is_oneshot(host),
     )

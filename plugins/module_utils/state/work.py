@@ -12,7 +12,8 @@ from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
 from ..record.own_files import is_ours
-from . import kubelet
+from . import kubelet, services
+from .docker import read_docker
 from .model import RunningGuest, Work
 from .qemu import read_guest, vcpu_affinity
 
@@ -28,7 +29,8 @@ class _Signs(NamedTuple):
 _SOFTWARE = {
     "docker": _Signs(("dockerd",), ("docker", "snap.docker.dockerd")),
     "containerd": _Signs(("containerd",), ("containerd",)),
-    "podman": _Signs(("conmon",), ("podman",), ("/usr/bin/podman",)),
+    "podman": _Signs(units=("podman",), paths=("/usr/bin/podman", "/usr/local/bin/podman")),
+    "crio": _Signs(("crio",), ("crio",)),
     "incus": _Signs(("incusd", "lxd"), ("incus",)),
     "kubelet": _Signs(("kubelet", "kubelite", "k3s-server", "k3s-agent"), ("kubelet", "k3s", "k3s-agent")),
     "slurm": _Signs(("slurmd", "slurmstepd"), ("slurmd",)),
@@ -37,6 +39,7 @@ _SOFTWARE = {
     "htcondor": _Signs(("condor_startd",), ("condor",)),
     "gridengine": _Signs(("sge_execd",), ("gridengine-exec",)),
     "libvirt": _Signs(("libvirtd", "virtqemud"), ("libvirtd", "virtqemud")),
+    "nova": _Signs(("nova-compute",), ("nova-compute", "openstack-nova-compute")),
     "proxmox": _Signs(("pvedaemon",), ("pvedaemon",), ("/etc/pve",)),
     # Proxmox installs these two everywhere, so they count by their configuration.
     "ceph": _Signs(
@@ -50,6 +53,11 @@ _JOB_STEP = re.compile(r"slurmstepd: \[(\w+)")
 _IN_HOST_SLICE = re.compile(r"^0::/(?:system|user)\.slice/", re.MULTILINE)
 # The cgroups of Proxmox's containers, and of LXC's and Incus's.
 _CONTAINERS = ("lxc/[0-9]*", "lxc.payload.*")
+_IN_HOST_SLICES = {
+    "containerd's containers": ("system.slice/nerdctl-*.scope", "system.slice/containerd.service/*:*"),
+    "rootless Docker's containers": ("user.slice/*/user@*.service/*/docker-*.scope",),
+}
+_NERDCTL_LEAVES_SLICES = re.compile(r"""^\s*cgroup_manager\s*=\s*["']cgroupfs""", re.MULTILINE)
 
 
 def running_work(work: Work) -> dict[str, int]:
@@ -70,8 +78,14 @@ def read_work(host: Host) -> Work:
     steps = (_JOB_STEP.match(" ".join(_argv(host, pid))) for pid in running.get("slurmstepd", []))
     kubelet_argv = [word for pid in running.get("kubelet", [])[:1] for word in _argv(host, pid)]
     beneath = [f"the guest {guest['name']}" for pid, guest in guests.items() if _is_in_host_slice(host, pid)]
-    if any(_is_in_host_slice(host, pid) for pid in running.get("conmon", [])):
+    beneath += [what for what, patterns in _IN_HOST_SLICES.items() if cgroups.populated(host, patterns)]
+    # conmon watches one container, for Podman or for CRI-O.
+    monitors = {pid: _runtime_of(host, pid) for pid in running.get("conmon", [])}
+    present += ["crio"] if "crio" in monitors.values() and "crio" not in present else []
+    if any(runtime == "podman" and _holds_container(host, pid) for pid, runtime in monitors.items()):
         beneath.append("Podman's containers")
+    if host.which("nerdctl") and "containerd" in present and "kubelet" not in present:
+        present += [] if _NERDCTL_LEAVES_SLICES.search(host.value("/etc/nerdctl/nerdctl.toml") or "") else ["nerdctl"]
     pods = kubelet.running_pods(host)
     return Work(
         present=present,
@@ -82,6 +96,9 @@ def read_work(host: Host) -> Work:
         containers=len(cgroups.populated(host, _CONTAINERS)),
         beneath_slices=sorted(beneath),
         pinned_services=_pinned_services(host),
+        workload_services=services.workload_services(host, running),
+        wrappers=services.wrappers(host),
+        docker=read_docker(host) if "docker" in present else None,
         kubelet_reserved=kubelet.reserved_cpus(host, kubelet_argv),
     )
 
@@ -122,6 +139,19 @@ def _is_in_host_slice(host: Host, pid: str) -> bool:
     return bool(_IN_HOST_SLICE.search(host.value(f"/proc/{pid}/cgroup") or ""))
 
 
+def _runtime_of(host: Host, conmon: str) -> str:
+    in_crio_s_scope = "/crio-conmon-" in (host.value(f"/proc/{conmon}/cgroup") or "")
+    return "crio" if in_crio_s_scope or any("/run/crio" in word for word in _argv(host, conmon)) else "podman"
+
+
+def _holds_container(host: Host, conmon: str) -> bool:
+    """Started by a service, conmon stays in it, though its container may have a scope outside the host's slices."""
+    ids = (word for word in _argv(host, conmon) if re.fullmatch("[0-9a-f]{64}", word))
+    scopes = (scope for name in ids for scope in host.glob(f"{cgroups.ROOT}/*.slice/libpod-{name}.scope"))
+    is_outside = any(scope.split("/")[-2] not in cgroups.HOST_SLICES for scope in scopes)
+    return _is_in_host_slice(host, conmon) and not is_outside
+
+
 def _pinned_services(host: Host) -> dict[str, str]:
     texts: dict[str, str] = {}
     for path in host.glob(f"{systemd.UNIT_DIR}/*.service") + host.glob(f"{systemd.UNIT_DIR}/*.service.d/*.conf"):
@@ -130,11 +160,8 @@ def _pinned_services(host: Host) -> dict[str, str]:
             texts[unit] = f"{texts.get(unit, '')}\n{text}"
     pinned = {}
     for unit, text in texts.items():
-        slices = re.findall(r"^\s*Slice\s*=\s*(\S+)", text, re.MULTILINE) or ["system.slice"]
-        lists: list[str] = []
-        for listed in re.findall(r"^\s*(?:CPUAffinity|AllowedCPUs)[ \t]*=(.*)", text, re.MULTILINE):
-            lists = [*lists, listed] if listed.strip() else []
-        if lists and slices[-1].startswith(("system.", "system-")):
+        lists = systemd.assigned([text], "CPUAffinity") + systemd.assigned([text], "AllowedCPUs")
+        if lists and services.is_in_system_slice([text]):
             # `numa` and specifiers are no CPU lists.
             with suppress(EpycError):
                 pinned[unit] = cpuset.to_list(cpuset.parse(lists))

@@ -3,9 +3,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ...module_utils.cgroups import HOST_SLICES, WORKLOAD_SLICE
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
+from ...module_utils.outcome import DRIFT, NOT_APPLIED, OutcomeData
 from ...module_utils.record.model import Item
 from ...module_utils.resources.confinement import AFFINITY, CPUSET, ConfinementItem
 from ..planning import items, memos
@@ -13,12 +16,11 @@ from ..planning.housekeeping import crowding_risk
 from ..planning.planner import Planner, Subject
 from ..planning.reserved import reservation
 from ..settings.setting import Keyword
-from ..workloads.services import plan_services
+from ..workloads.services import plan_services, working_units
+from .containers import plan_containers, trapped_containers
 
-# Work that runs beneath system.slice. That of libvirt, Proxmox and kubelet has top-level cgroups of its own.
+# Work that runs beneath system.slice. That of libvirt, Proxmox, containerd and kubelet has top-level cgroups.
 _BENEATH_SLICES = {
-    "docker": "Docker's containers",
-    "containerd": "containerd's containers",
     "slurm": "Slurm's jobs",
     "pbs": "PBS's jobs",
     "lsf": "LSF's jobs",
@@ -71,8 +73,19 @@ def plan_confinement(planner: Planner, boot_unit: list[Item]) -> Subject | Keywo
     if settings.is_explicit("confine_services"):
         listed = settings["confine_services"]
     item = _item("host", list(HOST_SLICES), reserved, CPUSET) if mode == "slices" else _services(planner, listed)
+    containers = plan_containers(planner) if mode == "slices" else []
+    memo = memos.CONFINE.write({"mode": mode, "services": listed})
     # The boot unit lifts the confinement when the layout has changed.
-    return Subject([item, *boot_unit], per_layout=True, memo=memos.CONFINE.write({"mode": mode, "services": listed}))
+    return Subject([item, *containers, *boot_unit], per_layout=True, memo=memo)
+
+
+def name_trapped(outcomes: Iterable[OutcomeData], planner: Planner) -> None:
+    """Where the slices are confined and the plan has since given that up, say what has arrived in them."""
+    earlier = planner.memo(memos.CONFINE)
+    for outcome in outcomes if earlier and earlier["mode"] == "slices" else ():
+        is_due = outcome["status"] == DRIFT and outcome["code"] == NOT_APPLIED and "confine" in outcome["subjects"]
+        if is_due and outcome["kind"] == "confinement" and (trapped := _trapped(planner)):
+            outcome["detail"] = f"the slices hold {trapped} on the reserved cores; run site"
 
 
 def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
@@ -101,6 +114,7 @@ def _mode(planner: Planner, earlier: str | None) -> tuple[str, str]:
 def _trapped(planner: Planner) -> str:
     work = planner.facts["state"]["work"]
     kinds = [text for name, text in _BENEATH_SLICES.items() if name in work["present"]]
+    kinds += trapped_containers(planner)
     reserved, bound = reservation(planner).reserved, _bound(planner)
     # One whose CPUs all lie outside its slice's would no longer start.
     named = [
@@ -108,6 +122,7 @@ def _trapped(planner: Planner) -> str:
         for unit, cpus in work["pinned_services"].items()
         if unit not in bound and not parse(cpus) <= reserved
     ]
+    named += [f"{what} of {unit}" for unit, what in work["workload_services"].items() if unit not in bound]
     earlier = planner.memo(memos.CONFINE)
     if not earlier or earlier["mode"] != "slices":
         named += work["beneath_slices"]
@@ -121,13 +136,14 @@ def _bound(planner: Planner) -> set[str]:
     """The services that the role `workloads` puts on the workload CPUs."""
     planned = {unit for unit, subject in plan_services(planner).items() if subject is not Keyword.ABSENT}
     is_left_alone = planner.settings["services"] is not Keyword.ABSENT and not planner.prunes
-    return planned.union(planner.facts["state"]["applied"].get("workloads", {}) if is_left_alone else ())
+    planned.update(planner.facts["state"]["applied"].get("workloads", {}) if is_left_alone else ())
+    return planned.union(*(working_units(planner, unit) for unit in planned))
 
 
 def _services(planner: Planner, listed: list[str] | None) -> Item:
     skipped = _bound(planner).union(planner.facts["state"]["work"]["pinned_services"] if listed is None else ())
     asked = planner.settings["confine_services"] if listed is None else listed
-    units = [unit for unit in asked if unit not in skipped]
+    units = [unit for name in asked for unit in working_units(planner, name) if unit not in skipped]
     launchers = [unit for unit in units if unit.removesuffix(".service") in _LAUNCHERS]
     if launchers and not has_cpusets(planner):
         raise EpycError(

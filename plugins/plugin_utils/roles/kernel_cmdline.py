@@ -23,7 +23,7 @@ from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import SettingName
 from ..settings.setting import Keyword
-from . import free_args
+from . import earlier_tuning, free_args
 
 # Each setting's place on the line. The host sorts all that it has recorded by this, keeping the order within one rank.
 _RANKS: dict[SettingName, int] = {
@@ -67,6 +67,7 @@ def plan_kernel_cmdline(planner: Planner) -> RolePlan:
         planner.note("EPYC has only C1 and C2, so an epyc_max_cstate of 2 or more changes nothing; 1 removes C2.")
     planned = {name: _args_of({name: subject}) for name, subject in plan.items()}
     plan |= planner.attempt(lambda: _free(planner, planned), RolePlan())
+    planner.attempt(lambda: earlier_tuning.refuse_harm(planner, _args_of(plan)), None)
     if (length := len(" ".join(_args_of(plan)).encode())) > MAX_BYTES:
         raise EpycError(
             f"the planned kernel arguments take {length} bytes, and the kernel's whole line holds {MAX_BYTES}; "

@@ -14,6 +14,7 @@ from ..planning.capacity import as_data
 from ..planning.planner import Planner, RolePlan
 from ..planning.reserved import reservation
 from ..settings.setting import HOST_ROLES
+from .earlier_tuning import describe, overlaps
 from .guests import guest_files, guests_data
 from .kernel_cmdline import kernel_args
 from .neighbours import beside_neighbours
@@ -40,6 +41,9 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
         plan_role(planner, role)
     planner.require_no_refusal()
     cpus, pools = reservation(planner), hugepage_pools(planner)
+    earlier = overlaps(planner, kernel_args(planner))
+    for overlap in earlier:
+        planner.note(describe(overlap))
     if planner.facts["state"]["system"]["record_is_remote"]:
         planner.note(f"{FOLDER} is on a network mount. No early unit waits for it, so a boot can skip them.")
     if planner.facts["virtual"] or not planner.facts["cpu"]["is_epyc"]:
@@ -55,6 +59,7 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
         "decisions": [
             {"subject": topic, "value": value, "reason": reason} for topic, (value, reason) in planner.decisions.items()
         ],
+        "earlier_tuning": earlier,
         "notes": planner.notes,
     }
 

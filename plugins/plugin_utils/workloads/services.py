@@ -8,6 +8,7 @@ from collections import Counter
 from ...module_utils import cpuset
 from ...module_utils.cgroups import WORKLOAD_SLICE
 from ...module_utils.errors import EpycError
+from ...module_utils.record.model import Item
 from ...module_utils.resources.binding import BindingItem, Bound
 from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
 from ..planning import items
@@ -93,9 +94,30 @@ def _bound(planner: Planner, unit: str, place: Place, service: ServiceSpec) -> S
         "slice": WORKLOAD_SLICE if reservation(planner).reserved else "",
     }
     memory = f"memory {policy} {binding['nodes']}".strip()
-    planner.decide(unit, f"CPUs {binding['cpus']}, {memory}", planner.settings.source("services"))
-    # After the confinement's 60-epyc.conf.
+    workers = _units_to_bind(planner, unit)
+    through = "" if workers == [unit] else f"; it only stands for {', '.join(workers)}"
+    planner.decide(unit, f"CPUs {binding['cpus']}, {memory}", planner.settings.source("services") + through)
+    bound = [item for worker in workers for item in _items(worker, binding, service.get("restart", False))]
+    return Subject([*bound, *items.boot_unit(planner, "workloads", "sysinit.target")], per_layout=True)
+
+
+def working_units(planner: Planner, unit: str) -> list[str]:
+    """The unit itself, or the services and templates that a wrapper such as Debian's postgresql.service stands for."""
+    return planner.facts["state"]["work"]["wrappers"].get(unit) or [unit]
+
+
+def _units_to_bind(planner: Planner, unit: str) -> list[str]:
+    if planner.facts["state"]["work"]["wrappers"].get(unit) == []:
+        raise EpycError(
+            f"epyc_services: {unit} runs no program, so a binding would move nothing; name the service that does "
+            f"the work, which `systemctl list-dependencies {unit}` may show"
+        )
+    listed = {service["name"] + _SUFFIX for service in planner.settings.get("services") or []}
+    return [one for one in working_units(planner, unit) if one == unit or "@." in one or one not in listed]
+
+
+def _items(unit: str, binding: Bound, restart: bool) -> list[Item]:
+    # After the confinement's 60-epyc.conf. An instance's file hides its template's, since they have one name.
     path = f"{UNIT_DIR}/{unit}.d/70-epyc-binding.conf"
     drop_in = items.file(path, "workloads/binding.conf.j2", then=[DAEMON_RELOAD], binding=binding)
-    effect = BindingItem(kind="binding", name=unit, binding=binding, restart=service.get("restart", False))
-    return Subject([drop_in, effect, *items.boot_unit(planner, "workloads", "sysinit.target")], per_layout=True)
+    return [drop_in, BindingItem(kind="binding", name=unit, binding=binding, restart=restart)]

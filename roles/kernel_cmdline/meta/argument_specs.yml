@@ -139,6 +139,13 @@ argument_specs:
             node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_tuned:
+        type: str
+        description:
+          - C(coexist), the default, keeps tuned and applies our values after its profile. C(takeover)
+            stops and masks it.
+          - 'Value: C(coexist), C(takeover).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_guests:
         type: raw
         description:

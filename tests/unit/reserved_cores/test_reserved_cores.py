@@ -123,7 +123,7 @@ def test_a_name_that_is_no_service_is_refused(name):
         plan(layout(), reserved="auto", confine_services=[name])
 
 
-@pytest.mark.parametrize("name", ["docker", "containerd", "slurm", "pbs", "htcondor"])
+@pytest.mark.parametrize("name", ["nerdctl", "slurm", "pbs", "htcondor"])
 def test_workloads_beneath_the_slices_keep_their_cpus(name):
     with pytest.raises(EpycError, match=rf"(?i)trap {name}.*set epyc_confine: services"):
         confine_decision({"present": [name]}, **CONFINED)
@@ -168,7 +168,7 @@ def test_a_service_that_the_role_workloads_binds_is_not_confined(host):
     assert confined(host) == ["ssh.service", "workload.slice"]
 
 
-@pytest.mark.parametrize("name", ["libvirt", "proxmox", "kubelet", "podman"])
+@pytest.mark.parametrize("name", ["libvirt", "proxmox", "kubelet", "podman", "containerd", "crio"])
 def test_workloads_in_slices_of_their_own_allow_confinement(name):
     assert confine_decision({"present": [name]}, profile="latency")[0] == "slices"
 

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from . import arguments, devices, memory, nps, placement, power
+from . import arguments, devices, earlier, memory, nps, placement, power
 from .model import SEVERITIES, AuditedHost, Finding
 
 _CHECKS = (
@@ -14,6 +14,7 @@ _CHECKS = (
     power.governor,
     power.boost,
     arguments.ignored,
+    earlier.overlapping,
     devices.far_irqs,
     devices.narrow_links,
     placement.guests,

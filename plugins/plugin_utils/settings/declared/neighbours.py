@@ -12,7 +12,7 @@ SETTINGS = (
     Setting(
         "tuned",
         kinds.choice("coexist", "takeover"),
-        _ROLES,
+        (*_ROLES, "kernel_cmdline"),
         "`coexist`, the default, keeps tuned and applies our values after its profile. `takeover` stops and masks it.",
     ),
     Setting(

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The reference data's small inputs, each laid over its captured machine. The expected results are its README's."""
+
+import shutil
+
+import pytest
+import yaml
+
+from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
+from tests.support.site import Site
+
+OUR_ARGUMENTS = "/etc/default/grub.d/zz-epyc.cfg"
+
+
+@pytest.fixture
+def case(shared, machine):
+    def lay_out(name, on="qemu-debian12", without=()):
+        folder, root = shared / "cases" / name, machine(on)
+        if not folder.is_dir():
+            pytest.skip(f"the reference data has no case {name}")
+        for path in (root / path for path in without):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        site = Site(root)
+        for file in (path for path in folder.glob("files/**/*") if path.is_file()):
+            site.write(str(file.relative_to(folder / "files")), file.read_text())
+        values = yaml.safe_load((folder / "settings.yml").read_text())
+        return site, {key.removeprefix("epyc_"): value for key, value in values.items()}
+
+    return lay_out
+
+
+def refusal(site, settings):
+    """`plan` and `site` give the same one, and nothing is written."""
+    before = site.tree()
+    with pytest.raises(EpycError) as planned:
+        site.check_host(**settings)
+    with pytest.raises(EpycError) as applied:
+        site.site(**settings)
+    assert (str(applied.value), site.tree()) == (str(planned.value), before)
+    return str(planned.value)
+
+
+def test_grub_customizer_proxy(case):
+    site, settings = case("grub-customizer-proxy")
+    site.site(**settings)
+    assert "transparent_hugepage=never" in site.read(OUR_ARGUMENTS)
+
+
+def test_irqbalance_dash_ban(case):
+    site, settings = case("irqbalance-dash-ban")
+    site.site(**settings)
+    assert 'IRQBALANCE_BANNED_CPULIST="2-7"' in site.read("/etc/epyc/irqbalance.env").splitlines()
+
+
+def test_ivrs_bracket_name(case):
+    site, settings = case("ivrs-bracket-name")
+    assert site.check_host(**settings).plan["kernel_args"] == ["ivrs_ioapic[4]=00:14.0"]
+    assert site.check_host(kernel_args_absent=settings["kernel_args"]).plan["kernel_args"] == []
+
+
+def test_kernelopts_fallback(case):
+    site, settings = case("kernelopts-fallback", without=["boot/grub"])
+    site.site(**settings)
+    fallback = next(line for line in site.read("/boot/grub2/grub.cfg").splitlines() if "set kernelopts=" in line)
+    assert "transparent_hugepage=never" in fallback
+
+
+def test_kernelstub(case):
+    assert "kernelstub" in refusal(*case("kernelstub", without=["etc/default/grub", "boot/grub"]))
+
+
+def test_same_cpus_false_conflict(case):
+    site, settings = case("same-cpus-false-conflict")
+    assert site.check_host(**settings).plan["earlier_tuning"] == []
+    site.site(**settings)
+    assert "irqaffinity=0-1" in site.read(OUR_ARGUMENTS)
+    assert not site.site(**settings).changed
+
+
+def test_sysctl_count_under_1g_default(case):
+    said = refusal(*case("sysctl-count-under-1g-default", "rome-2x7742"))
+    assert "/etc/sysctl.d/80-dataplane.conf has `vm.nr_hugepages = 1024`" in said
+    assert "1024 GiB" in said
+
+
+def test_tuned_params_in_grub_cfg(case):
+    causes = refusal(*case("tuned-params-in-grub-cfg")).splitlines()
+    for theirs in ("isolcpus=6-7", "hugepages=100"):
+        assert [cause for cause in causes if theirs in cause and "epyc_tuned: takeover" in cause]

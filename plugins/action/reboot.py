@@ -81,7 +81,7 @@ class ActionModule(EpycAction):
         if args["step"] == "survey":
             batch = target.settings["reboot_batch"].replace(" ", "")
             return {**found, "changed": not target.check_mode and reboot.hold(), "batch": batch}
-        if hooks and not mode.is_rollout and len(self.task_vars["ansible_play_batch"]) > 1:
+        if hooks and not mode.is_rollout and not self._is_alone:
             raise EpycError(
                 "not rebooted, because this play would drain all its hosts at once; "
                 "give it `serial: 1`, or reboot with the playbook ccx.epyc.reboot"
@@ -96,6 +96,12 @@ class ActionModule(EpycAction):
             # A trial boot that is already running must be judged before its timer ends it.
             return {**found, "drain_first": rules.phase(reboot.state) != "running"}
         return self._take_turn(reboot, mode, reboot.run)
+
+    @property
+    def _is_alone(self) -> bool:
+        """A batch loses its failed hosts, so where one host runs ahead and is refused, the last would seem alone."""
+        hosts = "ansible_play_batch" if self._task.get_play().serial else "ansible_play_hosts_all"
+        return len(self.task_vars[hosts]) == 1
 
     def _take_turn(self, reboot: Reboot, mode: Mode, run: Callable[[], Result]) -> Result:
         try:

@@ -131,6 +131,15 @@ def test_a_trial_that_a_killed_run_left_is_judged_first_and_drained_only_for_its
 def test_a_foreign_play_does_not_drain_all_its_hosts_at_once(fleet):
     site = fleet("ab")
     done = site.play("foreign.yml", **GOOD, epyc_reboot_drain="drain.yml")
+    assert len(re.findall("fatal: .*serial: 1", done.stdout)) == 2
+    assert (site.hooks, site.events) == ([], [])
+
+
+def test_the_last_host_of_a_foreign_play_is_not_taken_to_be_alone(fleet):
+    site = fleet("ab")
+    failing = "  pre_tasks:\n    - {fail: {}, when: inventory_hostname == 'a'}\n  roles:"
+    (site.folder / "late.yml").write_text(FOREIGN_PLAY.replace("  roles:", failing).replace("free", "linear"))
+    done = site.play("late.yml", **GOOD, epyc_reboot_drain="drain.yml")
     assert "serial: 1" in done.stdout
     assert (site.hooks, site.events) == ([], [])
 

@@ -74,7 +74,7 @@ class ActionModule(EpycAction):
         if not reboot.is_due:
             return {"changed": released, "due": False, "rebooted": False, "reasons": {}}
         folders = [".", *filter(None, map(self.task_vars.get, ("inventory_dir", "playbook_dir")))]
-        hooks = find_hooks(target.settings, folders) if reboot.asked else {}
+        hooks = find_hooks(target.settings, folders) if reboot.asked or reboot.state["restarts"] else {}
         found = {"changed": False, "due": True, "rebooted": False, "reasons": reboot.reasons, "hooks": hooks}
         if target.is_sysroot:
             return {**found, "due": False, "not_run": ["reboot"], "notices": ["the reboot is not run on a sysroot"]}

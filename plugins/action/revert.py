@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils.action import EpycAction
+from ..plugin_utils.reboot import kubelet
 from ..plugin_utils.settings.setting import HOST_ROLES
 from ..plugin_utils.target import Result, Target
 
@@ -23,7 +24,9 @@ class ActionModule(EpycAction):
         elif result.get("failed") and "outcomes" in result:
             result["msg"] = f"{result['msg']}\nAll else is undone. Mend the cause, and run revert again for the rest."
         asked = target.settings["reboot"]
-        return {**result, "reboot": {"asked": asked, "due": asked and bool(roles) and result["reboot_required"]}}
+        restarts = bool(result.pop("restarts")) and kubelet.ROLE in roles
+        due = restarts or (asked and bool(roles) and result["reboot_required"])
+        return {**result, "reboot": {"asked": asked, "due": due}}
 
     def _roles(self, target: Target, args: dict[str, Any]) -> list[str]:
         """An empty value, as from an unset shell variable or a list with every line commented out, is not "all"."""

@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils.action import EpycAction, plain
-from ..plugin_utils.reboot import rules
+from ..plugin_utils.reboot import kubelet, rules
 from ..plugin_utils.target import Result, Target
 
 
@@ -23,6 +23,7 @@ class ActionModule(EpycAction):
         checked = self.task_vars["__epyc_plan"]["checked"]["roles"].get(role) if target.known_facts else None
         result = target.take_over(plain(checked)) if checked else target.tune(role, self.in_site, on_trial=asked)
         state = target.facts()["state"]
+        restarts = role == kubelet.ROLE and bool(state["restarts"])
         # In the result and not in a fact, which a cache would carry into the next run.
-        reboot = {"asked": asked, "due": rules.is_due(state, asked)}
+        reboot = {"asked": asked, "due": restarts or rules.is_due(state, asked), "restarts": restarts}
         return {**result, "reboot_required": bool(state["pending"]), "pending": state["pending"], "reboot": reboot}

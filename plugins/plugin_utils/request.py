@@ -23,7 +23,7 @@ def role_request(planner: Planner, role: str) -> RoleRequest:
         return RoleRequest(wanted={}, absent=[], prune=False)
     return RoleRequest(
         wanted={
-            name: Wanted(items=list(map(_rendered, subject.items)), per_layout=subject.per_layout, memo=subject.memo)
+            name: Wanted(items=list(map(rendered, subject.items)), per_layout=subject.per_layout, memo=subject.memo)
             for name, subject in plan.items()
             if isinstance(subject, Subject) and subject.items
         },
@@ -38,7 +38,7 @@ def role_request(planner: Planner, role: str) -> RoleRequest:
     )
 
 
-def _rendered(item: Item) -> Item:
+def rendered(item: Item) -> Item:
     if item["kind"] != "template":
         return item
     file = cast(TemplateItem, item)

@@ -84,6 +84,10 @@ class Target:
             return self.tune(role, whole_host, on_trial)
         return self._update_facts(result)
 
+    def ask(self, role: str, request: RoleRequest) -> Result:
+        """Make a change that needs no plan."""
+        return self._update_facts(self.call("change", request={role: request}))
+
     def take_over(self, checked: Result) -> Result:
         """A role's result from the check of the whole host, in place of a call of its own."""
         result = dict(checked)
@@ -111,8 +115,9 @@ class Target:
         """It reads no facts and plans nothing: the host's record is all that it needs."""
         request: Request = {role: RoleRequest(prune=True) for role in roles}
         result = self.call("change", request=request)
-        pending = result.get("summary", {}).get("pending", {})
-        return {**self._update_facts(result), "reboot_required": bool(pending), "pending": pending}
+        pending, restarts = (result.get("summary", {}).get(name, {}) for name in ("pending", "restarts"))
+        waiting = {"reboot_required": bool(pending), "pending": pending, "restarts": restarts}
+        return {**self._update_facts(result), **waiting}
 
     def _may_undo(self, role: str, request: RoleRequest) -> bool:
         recorded = self.facts()["state"]["applied"].get(role)

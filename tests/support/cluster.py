@@ -56,6 +56,12 @@ class Cluster:
     def get(self, *words):
         return json.loads(self.kubectl("get", *words, "--output=json"))
 
+    def node_config(self):
+        """Credentials for the node `guest`."""
+        config = json.loads(self.config.read_text())
+        config["users"][0]["user"]["token"] += "-node"
+        return json.dumps(config)
+
     def is_cordoned(self, node):
         return self.get("node", node)["spec"].get("unschedulable", False)
 
@@ -68,7 +74,8 @@ def control_plane(folder, controllers=False):
         sockets = [probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
         clients, peers, port = (one.getsockname()[1] for one in sockets)
     cluster, token, etcd = Cluster(folder, port), secrets.token_hex(), f"http://127.0.0.1:{clients}"
-    (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
+    users = (f"{token},admin,admin", f"{token}-node,system:node:guest,node")
+    (folder / "tokens").write_text("".join(f"{user},system:masters\n" for user in users))
     subprocess.run(["openssl", "genrsa", "-out", folder / "key", "2048"], check=True, capture_output=True)
     server = {"server": f"https://127.0.0.1:{port}", "insecure-skip-tls-verify": True}
     config = {

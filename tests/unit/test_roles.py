@@ -61,7 +61,7 @@ def reads(monkeypatch):
     return names
 
 
-OTHER_SUBJECTS = {"neighbours", "dom0"}
+OTHER_SUBJECTS = {"neighbours", "dom0", "kubelet_nodes"}
 VARIED = [
     *({"profile": profile} for profile in shipped_names()),
     {"profile": "virtualization", "guests": [guest(vcpus=2), guest("vault", 2, sev="sev")], "sev": "sev"},

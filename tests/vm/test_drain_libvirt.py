@@ -31,7 +31,9 @@ def guest(boot):
     guest = boot("libvirt13")
     sector = f'bytes.fromhex("{BOOT_SECTOR}").ljust(510) + bytes([0x55, 0xAA]) + bytes(2**20 - 512)'
     for name in ("web", "db"):
-        guest.run(f"python3 - && chmod 666 /var/tmp/{name}.img", stdin=f"open('/var/tmp/{name}.img', 'wb').write({sector})")
+        guest.run(
+            f"python3 - && chmod 666 /var/tmp/{name}.img", stdin=f"open('/var/tmp/{name}.img', 'wb').write({sector})"
+        )
     for name in ("web", "db", "saved", "spare"):
         disk = DISK.format(name=name) if name in ("web", "db") else ""
         guest.run("virsh define /dev/stdin", stdin=DOMAIN.format(name=name, disk=disk))

@@ -49,6 +49,7 @@ RECIPES = {
         Recipe("xen", "base", "xen-hypervisor-common xen-system-amd64", "xen.sh"),
         Recipe("workloads", "base", "fio gcc hwloc-nox libc6-dev numactl openmpi-bin slurmd", "workloads.sh"),
         Recipe("libvirt13", "debian13", "libvirt-clients libvirt-daemon-system qemu-system-x86", "libvirt.sh"),
+        Recipe("kubernetes", "debian13", "busybox-static containerd kubernetes-client runc", "kubernetes.sh"),
         Recipe("slurm", "debian13", "slurm-client slurmctld slurmd", "slurm.sh"),
         Recipe("containers", "debian13", "busybox-static crun docker-cli docker.io podman postgresql", "containers.sh"),
     )

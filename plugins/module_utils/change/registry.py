@@ -20,6 +20,7 @@ from ..resources.inapplicable import Inapplicable
 from ..resources.irq import Pins
 from ..resources.irqbalance import Irqbalance
 from ..resources.knob import Knob
+from ..resources.kubelet import Kubelet
 from ..resources.mask import Mask
 from ..resources.package import Package
 from ..resources.program import Program
@@ -42,6 +43,7 @@ _CLASSES: list[type[AnyResource]] = [
     Inapplicable,
     Irqbalance,
     Knob,
+    Kubelet,
     Mask,
     Package,
     Pins,

@@ -55,7 +55,7 @@ def resources(run: Run, keys: dict[str, str]) -> dict[str, AnyResource]:
 def sweep(run: Run, keys: dict[str, str], keep_going: bool = False) -> list[Row]:
     """Undo what nobody wants, last stage first, then apply the rest.
 
-    What cannot be undone keeps its ledger for the next run, and stops nothing. Applying stops at its first failure.
+    What cannot be undone, or not yet, keeps its ledger and stops nothing. Applying stops at its first failure.
     """
     used = uses(run.record)
     every = resources(run, keys)
@@ -73,7 +73,7 @@ def sweep(run: Run, keys: dict[str, str], keep_going: bool = False) -> list[Row]
                 run.failed.add(key)
                 if run.mode is Mode.APPLY and key in used and not keep_going:
                     return rows
-            elif key not in used:
+            elif key not in used and not every[key].ledger.get("waits"):
                 del run.record.ledgers[key]
         _run_queued(run)
     _run_queued(run)

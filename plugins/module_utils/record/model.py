@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypedDict, TypeVar, cast
 
 if TYPE_CHECKING:
-    from typing_extensions import ReadOnly
+    from typing_extensions import NotRequired, ReadOnly
 
 
 class Item(TypedDict):
@@ -23,6 +23,8 @@ class Ledger(TypedDict):
 
     # The role that touched it last.
     role: str
+    # Why it waits for a restart on a drained host. An undo that waits keeps its ledger.
+    waits: NotRequired[str]
 
 
 class RecordedSubject(TypedDict):

@@ -8,6 +8,7 @@ from ..host import Host
 _PLACES = (
     "/etc/default/grub.d/*epyc*",
     "/etc/epyc/*",
+    "/etc/epyc/*.d/*",
     "/etc/sysctl.d/*epyc*",
     "/etc/systemd/system/*.d/*epyc*",
     "/etc/systemd/system/epyc-*",

@@ -27,4 +27,5 @@ def read_summary(host: Host) -> RecordSummary:
     for ledger in record.ledgers.values():
         applied.setdefault(ledger["role"], {})
     pending = {**boot.pending(host, record), **pools.pending(host, record)}
-    return RecordSummary(applied=applied, pending=pending, trial=boot.trial(host, record))
+    restarts = {key.partition(":")[0]: why for key, ledger in record.ledgers.items() if (why := ledger.get("waits"))}
+    return RecordSummary(applied=applied, pending=pending, restarts=restarts, trial=boot.trial(host, record))

@@ -10,13 +10,11 @@ from contextlib import suppress
 from .. import cgroups, cpuset
 from ..errors import EpycError
 from ..host import Host
+from .kubelet_setup import Setup, value_of
+from .model import Kubelet
 
-_KUBEADM_CONFIG = "/var/lib/kubelet/config.yaml"
-# These embed kubelet, and pass it arguments from their own files.
-_EMBEDDED_CONFIGS = ("/etc/rancher/k3s/config.yaml", "/etc/rancher/rke2/config.yaml")
-# The same key in YAML and in JSON, which kubelet reads alike.
-_IN_CONFIG = re.compile(r"""^[^#\n]*\breservedSystemCPUs["']?[ \t]*:[ \t]*["']?([0-9, -]*)""", re.MULTILINE)
-_IN_ARGUMENTS = re.compile(r"^[^#\n]*\breserved-cpus=([0-9,-]*)", re.MULTILINE)
+# kubelet does not start with one of these beside reservedSystemCPUs. Each key, with its flag.
+_RESERVED_CGROUPS = {"kubeReservedCgroup": "kube-reserved-cgroup", "systemReservedCgroup": "system-reserved-cgroup"}
 # Guaranteed pods lie at the top, the others beneath their class; names depend on the cgroup driver.
 _PODS = ("kubepods*/pod*", "kubepods*/*/pod*", "kubepods*/*-pod*.slice", "kubepods*/*/*-pod*.slice")
 # The API server's UIDs have dashes; kubelet gives a static pod a plain hash.
@@ -58,20 +56,23 @@ def _daemon_sandboxes(host: Host) -> set[str]:
     return found
 
 
-def reserved_cpus(host: Host, argv: list[str]) -> str | None:
-    """`argv` is the running kubelet's, if any. A flag overrides the drop-ins, and they the file."""
-    paths = _flag(argv, "config") if argv else [_KUBEADM_CONFIG]
-    for folder in _flag(argv, "config-dir"):
-        paths += [f"{folder}/{name}" for name in host.listdir(folder) if name.endswith(".conf")]
-    lists = [listed for path in paths for listed in _IN_CONFIG.findall(host.value(path) or "")]
-    lists += [listed for path in _EMBEDDED_CONFIGS for listed in _IN_ARGUMENTS.findall(host.value(path) or "")]
-    lists += _flag(argv, "reserved-cpus")
+def reserved_cpus(host: Host, setup: Setup) -> str | None:
+    listed = setup.flags.get("reserved-cpus") or value_of(host, [*setup.files, setup.drop_in], "reservedSystemCPUs")[0]
     try:
-        return cpuset.to_list(cpuset.parse(lists[-1:])) or None
+        return cpuset.to_list(cpuset.parse(listed)) or None
     except EpycError:
         return None
 
 
-def _flag(argv: list[str], name: str) -> list[str]:
-    words = [part for word in argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    return [words[at + 1] for at, word in enumerate(words[:-1]) if word == f"--{name}"]
+def describe(host: Host, setup: Setup) -> Kubelet:
+    cgroups_set = []
+    for key, flag in _RESERVED_CGROUPS.items():
+        value, path = value_of(host, setup.files, key)
+        if setup.flags.get(flag, value):
+            cgroups_set.append(f"the flag --{flag}" if flag in setup.flags else f"{key} in {path}")
+    return Kubelet(
+        reserved_cgroups=cgroups_set,
+        eviction=value_of(host, setup.files, "memory.available")[0] or None,
+        checkpoints=setup.checkpoints,
+        is_static=any('"static"' in (host.value(path) or "").lower() for path in setup.checkpoints),
+    )

@@ -47,6 +47,15 @@ class Docker(TypedDict):
     fault: str  # why its configuration is out of our reach, or empty
 
 
+class Kubelet(TypedDict):
+    """What its own configuration means for ours."""
+
+    reserved_cgroups: list[str]  # where one is set, which rules out reservedSystemCPUs
+    eviction: str | None  # its threshold `memory.available`, as written
+    checkpoints: list[str]  # where its CPU and memory managers keep their state
+    is_static: bool  # whether either of them last ran with its static policy
+
+
 class Work(TypedDict):
     """What the host runs for its users."""
 
@@ -63,6 +72,7 @@ class Work(TypedDict):
     wrappers: dict[str, list[str]]  # the services that run no program, and the units that each stands for
     docker: Docker | None
     kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods
+    kubelet: Kubelet
 
 
 class Tuned(TypedDict):
@@ -141,6 +151,7 @@ class Trial(TypedDict):
 class RecordSummary(TypedDict):
     applied: dict[str, dict[str, Applied]]  # by role and subject
     pending: dict[str, str]  # what waits for a reboot, and why
+    restarts: dict[str, str]  # what waits for a restart on a drained host, and why
     trial: Trial | None
 
 

@@ -28,6 +28,7 @@ def read_state(host: Host) -> State:
     return State(
         applied=summary["applied"],
         pending=summary["pending"],
+        restarts=summary["restarts"],
         trial=summary["trial"],
         boot_id=host.boot_id(),
         system=read_system(host),

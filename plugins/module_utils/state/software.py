@@ -18,7 +18,7 @@ def read_software(host: Host) -> Software:
         hostname=short[0] if short else None,
         gcc=gcc,
         gcc_marches=re.findall(r"znver[0-9]+", _ask(host, "gcc", "--completion=-march=znver")),
-        kubelet=_version(_ask(host, "kubelet", "--version")),
+        kubelet=_version(_ask(host, "kubelet", "--version") or _ask(host, "k3s", "--version").partition("version")[2]),
     )
 
 

@@ -12,7 +12,7 @@ from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
 from ..record.own_files import is_ours
-from . import kubelet, services
+from . import kubelet, kubelet_setup, services
 from .docker import read_docker
 from .model import RunningGuest, Work
 from .qemu import read_guest, vcpu_affinity
@@ -76,7 +76,7 @@ def read_work(host: Host) -> Work:
     present = [name for name, signs in _SOFTWARE.items() if _is_present(host, signs, running)]
     guests = _guests(host, running)
     steps = (_JOB_STEP.match(" ".join(_argv(host, pid))) for pid in running.get("slurmstepd", []))
-    kubelet_argv = [word for pid in running.get("kubelet", [])[:1] for word in _argv(host, pid)]
+    setup = kubelet_setup.find(host, [word for pid in running.get("kubelet", [])[:1] for word in _argv(host, pid)])
     beneath = [f"the guest {guest['name']}" for pid, guest in guests.items() if _is_in_host_slice(host, pid)]
     beneath += [what for what, patterns in _IN_HOST_SLICES.items() if cgroups.populated(host, patterns)]
     # conmon watches one container, for Podman or for CRI-O.
@@ -99,7 +99,8 @@ def read_work(host: Host) -> Work:
         workload_services=services.workload_services(host, running),
         wrappers=services.wrappers(host),
         docker=read_docker(host) if "docker" in present else None,
-        kubelet_reserved=kubelet.reserved_cpus(host, kubelet_argv),
+        kubelet_reserved=kubelet.reserved_cpus(host, setup),
+        kubelet=kubelet.describe(host, setup),
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn, TypedDict
 
+from ...module_utils.change.request import RoleRequest
 from ...module_utils.errors import EpycError
 from ...module_utils.state.model import State
 from ..bios.staged import Staged
@@ -18,7 +19,7 @@ from ..roles.planners import PLANNERS
 from ..settings.resolve import Settings
 from ..target import Result, Target
 from ..verdict import Verdict, judge
-from . import rules
+from . import kubelet, rules
 
 # One for a new layout and one for the line planned on it.
 _MAX_BOOTS = 2
@@ -77,11 +78,15 @@ class Reboot:
     @property
     def reasons(self) -> dict[str, str]:
         trial = self.state["trial"]
-        known = {**({} if self.boots else self._outside_reasons), **self.state["pending"]}
+        known = {**({} if self.boots else self._outside_reasons), **self.state["pending"], **self.state["restarts"]}
         return known or ({"kernel command line": trial["detail"]} if trial else {})
 
     @property
     def is_due(self) -> bool:
+        return self._boot_is_due or bool(self.state["restarts"])
+
+    @property
+    def _boot_is_due(self) -> bool:
         return rules.is_due(self.state, self.asked) or (self.asked and bool(self._outside_reasons))
 
     @cached_property
@@ -95,7 +100,9 @@ class Reboot:
 
     def check(self) -> None:
         """Raise what `run` would refuse, so that no host is drained in vain."""
-        if rules.phase(self.state) != "running":
+        if not self._boot_is_due:
+            kubelet.refuse_running_pods(self.state, self.target.settings)
+        elif rules.phase(self.state) != "running":
             self._refuse()
             self._bound_to_layout()
             self._inspect()
@@ -116,34 +123,56 @@ class Reboot:
         self.target.known_facts = None
         if not self.is_due and not self.boots:
             return {"changed": False, "rebooted": False}
-        result: Result = {"reasons": self.reasons, "trial": rules.phase(self.state) == "running"}
-        before, trial_waits, faults = self._layout(), False, []
-        if result["trial"]:
-            self._step("settle", seconds=self._settling_seconds())
-        elif self.boots:
-            result["trial"] = self._boot()
-        else:
-            self._prepare_for_firmware()
-            # kexec skips the firmware, so that gets a boot of its own, on the last good line.
-            if trial_waits := bool(self._staged and self._inspect()["by_kexec"]):
-                self._step("hold")
-                self._restart(self.target.settings["reboot_timeout"])
-            else:
-                result["trial"] = self._boot()
-            faults = self._firmware_faults()
-        while not faults and (self._plan_again(before) or trial_waits) and self._may_boot_again():
-            before, trial_waits = self._layout(), False
-            result["trial"] |= self._boot()
+        result: Result = {"reasons": self.reasons, "changed": True, "trial": False}
+        if not self._boot_is_due and not self.boots:
+            self._restart_kubelet()
+            return {**result, "rebooted": False}
+        result["trial"], faults = self._boot_until_settled()
         self.release()
         verdict = self._verify()
         of_line = judge([outcome for outcome in verdict.outcomes if rules.is_about_the_line(outcome)])
         if of_line.fails(on_pending=bool(self.boots)):
             self._give_up("\n".join([*faults, *verdict.lines]))
         self._step("confirm")
+        self._ask(kubelet.after_boots(self.state))
+        if self.state["restarts"]:
+            self._restart_kubelet()
+            verdict = self._verify()
         if faults or verdict.fails(on_pending=bool(self.boots)):
             passed = "the new command line passed its trial and is the default, but " if result["trial"] else ""
             raise EpycError("\n".join([f"{passed}the host does not verify after its reboot:", *faults, *verdict.lines]))
-        return {**result, "changed": True, "rebooted": bool(self.boots), "verify": verdict.lines}
+        return {**result, "rebooted": bool(self.boots), "verify": verdict.lines}
+
+    def _boot_until_settled(self) -> tuple[bool, list[str]]:
+        """Whether a line went on trial, and what the firmware failed to do."""
+        on_trial = rules.phase(self.state) == "running"
+        before, trial_waits, faults = self._layout(), False, []
+        if on_trial:
+            self._step("settle", seconds=self._settling_seconds())
+        elif self.boots:
+            on_trial = self._boot()
+        else:
+            self._prepare_for_firmware()
+            # kexec skips the firmware, so that gets a boot of its own, on the last good line.
+            if trial_waits := bool(self._staged and self._inspect()["by_kexec"]):
+                self._step("hold")
+                self._ask(kubelet.before_boot(self.state))
+                self._restart(self.target.settings["reboot_timeout"])
+            else:
+                on_trial = self._boot()
+            faults = self._firmware_faults()
+        while not faults and (self._plan_again(before) or trial_waits) and self._may_boot_again():
+            before, trial_waits = self._layout(), False
+            on_trial |= self._boot()
+        return on_trial, faults
+
+    def _restart_kubelet(self) -> None:
+        kubelet.refuse_running_pods(self.state, self.target.settings)
+        self._ask(kubelet.restart(self.target.settings))
+
+    def _ask(self, request: RoleRequest | None) -> None:
+        if request:
+            _passed(self.target.ask(kubelet.ROLE, request))
 
     def _may_boot_again(self) -> bool:
         return bool(self.state["pending"]) and self.asked and self.boots < _MAX_BOOTS
@@ -213,6 +242,7 @@ class Reboot:
         settings = self.target.settings
         self._refuse()
         self._require_drained()
+        self._ask(kubelet.before_boot(self.state))
         armed = self._step(
             "arm",
             seconds=settings["reboot_trial_timeout"],
@@ -268,7 +298,7 @@ class Reboot:
             return judge(_passed(self.target.call("change", request={}, verify=True))["outcomes"])
 
         verdict = look()
-        if verdict.fails(on_pending=False):
+        if verdict.fails(on_pending=False) and not self.state["restarts"]:
             self.pause(_SECOND_LOOK_SECONDS)
             verdict = look()
         return verdict

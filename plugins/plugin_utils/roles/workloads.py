@@ -6,11 +6,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from ...module_utils.record.model import Item
 from ..planning import items, memos
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..rendering import render
 from ..settings.setting import Keyword
-from ..workloads import compiler, dpdk, fio, kubelet, openmp, openmpi, slurm
+from ..workloads import compiler, dpdk, fio, kubelet, kubelet_node, openmp, openmpi, slurm
 from ..workloads.fragments import FOLDER, Fragments
 from ..workloads.host_memory import steady_nodes_kb, steady_total_mb
 from ..workloads.services import plan_services
@@ -32,18 +33,27 @@ def plan_workloads(planner: Planner) -> RolePlan:
     if planner.whole_host:
         # For the refusals and notes of the files that only the controller gets.
         _every_fragment(planner)
-    if isinstance(asked, Keyword):
-        return {**dict.fromkeys([*_CONSUMERS, memos.KUBELET_NODES.subject], asked), **plan_services(planner)}
-    if asked is not None:
+    plan: RolePlan = dict.fromkeys(_CONSUMERS, asked) if isinstance(asked, Keyword) else {}
+    if isinstance(asked, list):
         planner.decide("workloads", " ".join(asked) or "none", f"{planner.settings.source('workloads')}: in {FOLDER}")
-    installed: dict[str, Subject] = {name: _installed(planner, name) for name in asked or []}
-    if "kubelet" in installed:
-        # The file also depends on each node's memory. The memo of `kubelet` is stored as one number, the host's
-        # total, so the nodes' figures are recorded under a second subject with the same items.
-        installed[memos.KUBELET_NODES.subject] = replace(
-            installed["kubelet"], memo=memos.KUBELET_NODES.write(steady_nodes_kb(planner))
-        )
-    return {**installed, **plan_services(planner)}
+        plan.update({name: _installed(planner, name) for name in asked})
+    return {**plan, **_kubelet(planner, plan.get("kubelet")), **plan_services(planner)}
+
+
+def _kubelet(planner: Planner, file: Subject | Keyword | None) -> RolePlan:
+    """The file and the drop-in depend on the host's memory and on each node's, which two memos keep steady.
+
+    The first is stored as one number under `kubelet`, so the nodes' figures need a second subject with the same items.
+    """
+    drop_in = planner.attempt(lambda: kubelet_node.applied(planner), Keyword.UNMANAGED)
+    if isinstance(file, Subject):
+        file = replace(file, items=[*file.items, kubelet_node.checkpoint_removal(planner.facts["state"])])
+    elif isinstance(drop_in, Subject) and file is not Keyword.UNMANAGED:
+        file = _with_memory(planner, "kubelet", [kubelet_node.checkpoint_removal(planner.facts["state"])])
+    nodes = file
+    if isinstance(file, Subject):
+        nodes = replace(file, memo=memos.KUBELET_NODES.write(steady_nodes_kb(planner)))
+    return {"kubelet": file, memos.KUBELET_NODES.subject: nodes, "kubelet:apply": drop_in}
 
 
 def workload_files(planner: Planner) -> dict[str, str]:
@@ -61,5 +71,10 @@ def _installed(planner: Planner, consumer: str) -> Subject:
         items.file(f"{FOLDER}/{name}", fragment.template, **fragment.values)
         for name, fragment in _CONSUMERS[consumer](planner).items()
     ]
-    memo = memos.total_mb(consumer).write(steady_total_mb(planner, consumer)) if consumer in _COUNTS_MEMORY else None
-    return Subject(files, per_layout=consumer != "compiler", memo=memo)
+    if consumer in _COUNTS_MEMORY:
+        return _with_memory(planner, consumer, files)
+    return Subject(files, per_layout=consumer != "compiler")
+
+
+def _with_memory(planner: Planner, consumer: str, wanted: list[Item]) -> Subject:
+    return Subject(wanted, per_layout=True, memo=memos.total_mb(consumer).write(steady_total_mb(planner, consumer)))

@@ -86,6 +86,8 @@ class Settings(TypedSettings):
         return f"{self.source(name)}: {why}" if why else self.source(name)
 
     def asks_nothing(self) -> bool:
+        if "apply" in (self._given("kubelet") or {}):
+            return False
         return self.profile.name == "none" and not any(
             self._given(name) is not None
             for name, setting in CATALOG.items()

@@ -35,12 +35,12 @@ def steady_nodes_kb(planner: Planner) -> dict[str, int]:
 
 def ordinary_mb(planner: Planner, total_mb: int) -> int:
     """Without the planned huge pages, and a little low: Slurm drains a node that has less than it declared."""
-    return int(total_mb * (1 - _SLURM_MARGIN)) - (sum(pool.total_kb for pool in _pools(planner)) >> 10)
+    return int(total_mb * (1 - _SLURM_MARGIN)) - (sum(pool.total_kb for pool in planned_pools(planner)) >> 10)
 
 
 def ordinary_mb_by_node(planner: Planner) -> dict[int, int]:
     """What the planned huge pages leave of each node that has both CPUs and memory."""
-    pools = _pools(planner)
+    pools = planned_pools(planner)
     return {
         int(node): (kb - sum(pool.size_kb * pool.nodes.get(int(node), 0) for pool in pools)) >> 10
         for node, kb in steady_nodes_kb(planner).items()
@@ -63,6 +63,6 @@ def kept_mb(planner: Planner, consumer: Literal["slurm", "kubelet"], total_mb: i
     return kept
 
 
-def _pools(planner: Planner) -> list[Pool]:
+def planned_pools(planner: Planner) -> list[Pool]:
     pools = hugepage_pools(planner)
     return pools.pools if isinstance(pools, Pools) else []

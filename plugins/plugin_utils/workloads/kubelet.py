@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from typing import Literal, NamedTuple
 
 from ...module_utils.cpuset import to_list
@@ -14,6 +16,7 @@ from .fragments import Fragment, Fragments
 from .host_memory import kept_mb, ordinary_mb_by_node, steady_total_mb
 
 Version = tuple[int, ...]
+TEMPLATE = "workloads/kubelet.yaml.j2"
 
 
 class _Option(NamedTuple):
@@ -33,6 +36,7 @@ _OPTIONS: dict[_OptionKey, _Option] = {
 }
 # What is assumed of a kubelet that was not found.
 _OLDEST = (1, 23)
+_DROP_INS_FROM = (1, 30)
 _TOPOLOGY_NODES = 8
 _MORE_NODES_FROM = (1, 31)
 # kubelet's default threshold, which `reservedMemory` must include.
@@ -42,8 +46,44 @@ _MOST_OF_A_NODE = 0.75
 
 
 def fragments(planner: Planner) -> Fragments:
-    asked = planner.settings["kubelet"]
-    known = tuple(asked.get("version") or planner.facts["state"]["software"]["kubelet"] or ())
+    if conflict := cgroup_conflict(planner):
+        planner.note(f"kubelet.yaml: {conflict}.")
+    return {"kubelet.yaml": Fragment(TEMPLATE, {**_configuration(planner, _EVICTION_MB), "merged": False})}
+
+
+def cgroup_conflict(planner: Planner) -> str:
+    found = " and ".join(planner.facts["state"]["work"]["kubelet"]["reserved_cgroups"])
+    return found and f"kubelet does not start with reservedSystemCPUs beside {found}; remove that first"
+
+
+def drop_in(planner: Planner) -> dict[str, object]:
+    """The template's values for a file that kubelet merges with its own, whose eviction thresholds stand."""
+    if known := _known_version(planner):
+        _require("apply", _DROP_INS_FROM, known)
+    if conflict := cgroup_conflict(planner):
+        raise EpycError(f"epyc_kubelet: {conflict}")
+    own = planner.facts["state"]["work"]["kubelet"]["eviction"]
+    return {**_configuration(planner, _threshold_mb(planner, own) if own else _EVICTION_MB), "merged": True}
+
+
+def _threshold_mb(planner: Planner, text: str) -> int:
+    """As a fixed amount: a share would move with MemTotal, and `reservedMemory` would no longer add up."""
+    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)(%|[kMGT]|[KMGT]i)?", text)
+    if not match:
+        raise EpycError(f"epyc_kubelet: kubelet's threshold memory.available is {text!r}; write it as in 500Mi")
+    number, unit = float(match[1]), match[2] or ""
+    if unit == "%":
+        return math.ceil((steady_total_mb(planner, "kubelet") or 0) * number / 100)
+    power = " KMGT".index(unit[:1].upper() or " ")
+    return math.ceil(number * math.pow(1024 if unit.endswith("i") else 1000, power) / 2**20)
+
+
+def _known_version(planner: Planner) -> Version:
+    return tuple(planner.settings["kubelet"].get("version") or planner.facts["state"]["software"]["kubelet"] or ())
+
+
+def _configuration(planner: Planner, eviction_mb: int) -> dict[str, object]:
+    asked, known = planner.settings["kubelet"], _known_version(planner)
     version = known or _OLDEST
     options = [option for key, option in _OPTIONS.items() if _wanted(key, option, asked, known)]
     nodes = len(planner.layout.nodes)
@@ -53,7 +93,7 @@ def fragments(planner: Planner) -> Fragments:
         _require(f"topology_policy on {nodes} NUMA nodes", _MORE_NODES_FROM, known)
     total_mb = steady_total_mb(planner, "kubelet")
     kept = kept_mb(planner, "kubelet", total_mb) if total_mb else 0
-    values = {
+    return {
         "version": _show(known),
         # The static policy needs at least one reserved CPU.
         "cpus": to_list(reservation(planner).reserved or planner.layout.cores[0].threads),
@@ -62,10 +102,9 @@ def fragments(planner: Planner) -> Fragments:
         "topology_policy": policy,
         "max_nodes": nodes if many_nodes else None,
         "system_mb": kept,
-        "eviction_mb": _EVICTION_MB,
-        "node_mb": _by_node(planner, kept + _EVICTION_MB) if total_mb and policy != "none" else {},
+        "eviction_mb": eviction_mb,
+        "node_mb": _by_node(planner, kept + eviction_mb) if total_mb and policy != "none" else {},
     }
-    return {"kubelet.yaml": Fragment("workloads/kubelet.yaml.j2", values)}
 
 
 def _wanted(key: _OptionKey, option: _Option, asked: KubeletOptions, known: Version) -> bool:

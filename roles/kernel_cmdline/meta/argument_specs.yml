@@ -161,3 +161,13 @@ argument_specs:
             CPUs they share.
           - 'Value: C(pinned), C(shared).'
           - The default is C(pinned).
+      epyc_kubelet:
+        type: raw
+        default: {}
+        description:
+          - 'C(apply: true) puts the settings where kubelet or k3s reads them, and restarts
+            it on the drained node. Also: the C(version) to write for (by default the installed
+            one), C(reserved_memory), C(topology_policy), and the CPU manager''s options C(l3_alignment),
+            C(strict_reservation) and C(full_cores).'
+          - 'Value: C({apply, version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
+            full_cores}).'

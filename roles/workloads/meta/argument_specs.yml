@@ -50,10 +50,11 @@ argument_specs:
         type: raw
         default: {}
         description:
-          - The C(version) to write for (by default the installed one), C(reserved_memory),
-            C(topology_policy), and the CPU manager's options C(l3_alignment), C(strict_reservation)
-            and C(full_cores).
-          - 'Value: C({version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
+          - 'C(apply: true) puts the settings where kubelet or k3s reads them, and restarts
+            it on the drained node. Also: the C(version) to write for (by default the installed
+            one), C(reserved_memory), C(topology_policy), and the CPU manager''s options C(l3_alignment),
+            C(strict_reservation) and C(full_cores).'
+          - 'Value: C({apply, version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
             full_cores}).'
       epyc_device_cores:
         type: raw

@@ -9,3 +9,13 @@
   ansible.builtin.import_role:
     name: ccx.epyc.reboot
     tasks_from: flag
+
+- name: Restart kubelet if its new settings wait for that
+  ansible.builtin.include_role:
+    name: ccx.epyc.reboot
+    rolespec_validate: false
+  vars:
+    __epyc_reboot:
+      mode: after_role
+      asked: false
+  when: __epyc_tune.reboot.restarts

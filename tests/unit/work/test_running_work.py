@@ -43,7 +43,9 @@ def work(host):
 
 
 def test_an_idle_host_runs_nothing(simulated):
-    assert not any(work(Site(simulated())).values())
+    found = work(Site(simulated()))
+    assert not found.pop("kubelet")["is_static"]
+    assert not any(found.values())
 
 
 @pytest.mark.parametrize(

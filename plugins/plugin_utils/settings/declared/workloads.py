@@ -86,9 +86,9 @@ _SERVICE = kinds.fields(
 )
 
 
-def _options(name: str, description: str, /, **fields: kinds.Kind) -> Setting:
+def _options(name: str, description: str, roles: tuple[str, ...] = _ROLES, /, **fields: kinds.Kind) -> Setting:
     type_name = f"{name.title().replace('_', '')}Options"
-    return Setting(name, kinds.fields(type_name, fields), _ROLES, description, default={}, tunes_host=False)
+    return Setting(name, kinds.fields(type_name, fields), roles, description, default={}, tunes_host=False)
 
 
 SETTINGS = (
@@ -125,8 +125,11 @@ SETTINGS = (
     ),
     _options(
         "kubelet",
-        "The `version` to write for (by default the installed one), `reserved_memory`, `topology_policy`, and the "
+        "`apply: true` puts the settings where kubelet or k3s reads them, and restarts it on the drained node. Also: "
+        "the `version` to write for (by default the installed one), `reserved_memory`, `topology_policy`, and the "
         "CPU manager's options `l3_alignment`, `strict_reservation` and `full_cores`.",
+        (*_ROLES, "kernel_cmdline", "irq_affinity", "reserved_cores"),
+        apply=kinds.boolean(),
         version=kinds.Kind(_version, {"type": ["string", "number"]}, "version"),
         reserved_memory=kinds.size_or_percent(),
         topology_policy=kinds.choice("none", "best-effort", "restricted", "single-numa-node"),

@@ -195,6 +195,7 @@ class SlurmOptions(TypedDict, total=False):
 
 
 class KubeletOptions(TypedDict, total=False):
+    apply: bool
     version: tuple[int, int]
     reserved_memory: int | Percent
     topology_policy: Literal["none", "best-effort", "restricted", "single-numa-node"]

@@ -43,7 +43,8 @@ def test_the_files_are_installed_verified_and_reverted(site):
     site.role("workloads", **asked)
     for name, text in workload_files(planner(site.facts())).items():
         assert site.read(f"/etc/epyc/{name}") == text.strip()
-    assert not any("kubelet" in path for path in site.tree() if path != "/etc/epyc/kubelet.yaml")
+    ours = ("/etc/epyc/kubelet.yaml", "/etc/tmpfiles.d/epyc-kubelet.conf")
+    assert sorted(path for path in site.tree() if "kubelet" in path) == list(ours)
     assert not site.role("workloads", **asked).changed
     assert not site.verify(**asked).having("drift")
     site.write("/etc/epyc/slurm.conf", "edited")

@@ -4,24 +4,30 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from functools import partial
 
 from . import mounts
+from .boot import stored
 from .change import engine
 from .errors import EpycError, explain
 from .outcome import OK
 from .state.work import read_work, running_work
 from .sysroot import open_host
+from .trial.machine import Step
 
-_USAGE = "usage: epyc.pyz restore ROLE[,ROLE...] [SYSROOT] | has-work [SYSROOT]"
+_USAGE = "usage: epyc.pyz restore ROLE[,ROLE...] [SYSROOT] | has-work [SYSROOT] | follow-kernel [SYSROOT]"
 
 
 def main(argv: list[str]) -> int:
     if argv[:1] == ["has-work"]:
         return _has_work(argv[1] if argv[1:] else None)
+    if argv[:1] == ["follow-kernel"]:
+        return _report(partial(_follow_kernel, argv[1] if argv[1:] else None))
     if len(argv) not in (2, 3) or argv[0] != "restore":
         print(_USAGE, file=sys.stderr)
         return 2
-    return max(_restore(role, argv[2] if argv[2:] else None) for role in argv[1].split(","))
+    return max(_report(partial(_restore, role, argv[2] if argv[2:] else None)) for role in argv[1].split(","))
 
 
 def _has_work(sysroot: str | None) -> int:
@@ -32,13 +38,21 @@ def _has_work(sysroot: str | None) -> int:
     return 0 if running else 1
 
 
-def _restore(role: str, sysroot: str | None) -> int:
+def _follow_kernel(sysroot: str | None) -> engine.Report:
+    return engine.notify(open_host(sysroot), stored.key(stored.LINUX), Step(step="follow_kernel"))
+
+
+def _restore(role: str, sysroot: str | None) -> engine.Report:
+    host = open_host(sysroot)
+    # Programs and units are looked for there, and early in a boot the automounter would wait for the network.
+    if mounts.mount_of(host, "/usr/local").type == mounts.AUTOMOUNT:
+        host.avoided = ("/usr/local/",)
+    return engine.restore(host, role)
+
+
+def _report(act: Callable[[], engine.Report]) -> int:
     try:
-        host = open_host(sysroot)
-        # Programs and units are looked for there, and early in a boot the automounter would wait for the network.
-        if mounts.mount_of(host, "/usr/local").type == mounts.AUTOMOUNT:
-            host.avoided = ("/usr/local/",)
-        report = engine.restore(host, role)
+        report = act()
     except (EpycError, OSError) as error:
         print(explain(error), file=sys.stderr)
         return 1

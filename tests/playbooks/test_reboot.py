@@ -97,6 +97,16 @@ def test_a_role_alone_reboots_one_host_at_a_time_under_any_strategy(fleet):
     assert not any(PANIC in host.default_line() for host in site.hosts.values())
 
 
+def test_a_failed_survey_stops_the_rollout_under_the_free_strategy_too(fleet):
+    site = fleet("ab")
+    for host in site.hosts.values():
+        host.site(kernel_args=["loglevel=6"])
+    site.hosts["b"].write("/var/lib/epyc/record.json", "{")
+    (site.folder / "ansible.cfg").write_text("[defaults]\nstrategy = free\n")
+    done = site.play("ccx.epyc.reboot")
+    assert (done.returncode, site.events) == (2, [])
+
+
 def test_a_failed_drain_is_undone_and_stops_the_rollout(fleet):
     site = fleet("ab")
     for host in site.hosts.values():

@@ -27,6 +27,19 @@ def original(guest):
     return guest.run("cat /proc/cmdline")
 
 
+def test_the_last_good_entry_follows_when_dpkg_s_hooks_remove_its_kernel(guest):
+    # What the package grub-pc brings, which the image lacks.
+    guest.write("/etc/kernel/postrm.d/zz-update-grub", "#!/bin/sh\nexec update-grub\n")
+    kernel = guest.run("chmod +x /etc/kernel/postrm.d/zz-update-grub && uname -r")
+    guest.run(f"cd /boot && cp vmlinuz-{kernel} vmlinuz-9.9 && cp initrd.img-{kernel} initrd.img-9.9 && update-grub")
+    play(guest, "ccx.epyc.site", {"epyc_kernel_args": ["loglevel=6"]}, "--tags", "kernel_cmdline")
+    assert "vmlinuz-9.9" in guest.run("cat /boot/grub/custom.cfg")
+    hooks = "DEB_MAINT_PARAMS=remove run-parts --exit-on-error --arg=9.9 --arg=/boot/vmlinuz-9.9 /etc/kernel/postrm.d"
+    guest.run(f"rm /boot/vmlinuz-9.9 /boot/initrd.img-9.9 && {hooks}")
+    entry = guest.run("cat /boot/grub/custom.cfg")
+    assert (f"vmlinuz-{kernel}" in entry, "loglevel" in entry) == (True, False)
+
+
 def test_a_good_line_is_promoted(guest, original):
     play(guest, "ccx.epyc.site", GOOD)
     ours = "transparent_hugepage=never loglevel=6"

@@ -136,6 +136,18 @@ def restore(host: Host, role: str) -> Report:
         return Report(rows, warnings + run.warnings, run.left)
 
 
+def notify(host: Host, key: str, event: object) -> Report:
+    """Tell one recorded resource of an event on the host, and visit no other."""
+    with host.locked():
+        run = Run.start(host, Mode.APPLY)
+        run.events = {key: event}
+        if not run.record.items_of(key):
+            return Report([])
+        rows = sweep(run, {key: run.record.ledgers[key]["role"]})
+        run.save()
+        return Report(rows, run.warnings)
+
+
 def _stale_subjects(now: Fingerprint, wanted: dict[str, dict[str, RecordedSubject]]) -> dict[str, list[str]]:
     stale = {role: [name for name in subjects if now.outdates(subjects[name])] for role, subjects in wanted.items()}
     return {role: names for role, names in stale.items() if names}

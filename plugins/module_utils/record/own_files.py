@@ -9,6 +9,7 @@ _PLACES = (
     "/etc/default/grub.d/*epyc*",
     "/etc/epyc/*",
     "/etc/epyc/*.d/*",
+    "/etc/kernel/*.d/*epyc*",
     "/etc/sysctl.d/*epyc*",
     "/etc/systemd/system/*.d/*epyc*",
     "/etc/systemd/system/epyc-*",

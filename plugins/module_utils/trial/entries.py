@@ -16,7 +16,7 @@ from ..boot.stored import CmdlineItem, Fallback, Menu, NextBoot, Trials
 from ..boot.trial_states import same
 from ..errors import NotApplicable
 from ..resources.cmdline import Cmdline
-from . import kexec, timer
+from . import kernel_hook, kexec, timer
 
 UNDER_XEN = "the host boots Xen, whose own line and panics a trial does not cover"
 
@@ -178,6 +178,8 @@ class Entries:
         self.host.discard_scratch(path)
         if former := menu.former_file(name):
             self.host.remove(former)
+        if name == menus.GOOD:
+            (kernel_hook.install if text else kernel_hook.remove)(self.run)
 
     def _has_kernel(self, kernel: str, place: str) -> bool:
         """A loader counts paths from the root of a file system, which holds loader/entries or grub/grub.cfg."""

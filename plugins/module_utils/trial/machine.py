@@ -26,7 +26,7 @@ _LABEL = "kernel command line"
 class Step(TypedDict, total=False):
     """What a reboot asks of the line, as an event of a request."""
 
-    step: Literal["hold", "generalise", "arm", "confirm", "reject"]
+    step: Literal["hold", "generalise", "arm", "confirm", "reject", "follow_kernel"]
     # For `arm`: how long the trial waits to be confirmed, and whether to go without a trial where none is possible.
     seconds: int
     plain: bool
@@ -67,6 +67,10 @@ class Machine:
         return trial_states.state_of(self.host, self.trials)
 
     def advance(self) -> list[Outcome]:
+        if self.step.get("step") == "follow_kernel":
+            # From a package's hook, where nothing but our own entry may be touched.
+            moved = self.entries.refresh_fallback()
+            return [Outcome(CHANGED if moved else OK, "the default kernel", changed=moved)]
         if not self.wanted or not self.entries.has_loader():
             outcomes = self.fire(Event.NO_LINE)
         else:

@@ -4,6 +4,7 @@
 import random
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -139,6 +140,22 @@ def test_the_last_good_entry_moves_to_the_new_kernel_once_its_own_is_removed(tmp
     system.apply(["nosmt"])
     assert "vmlinuz-6.12.0-1" in system.entry_text("a-epyc-good")
     assert "nosmt" not in words(system, "good")
+
+
+def test_the_removal_of_its_kernel_moves_it_with_no_run_of_ours(tmp_path):
+    system = equipped(loaders.Debian, tmp_path)
+    system.write("/etc/kernel/postrm.d/zz-update-grub", "")
+    system.apply(["nosmt"])
+    system.path(f"/boot/vmlinuz-{system.kernels.pop()}").unlink()
+    system.add_kernel("6.12.0-1")
+    hook = system.path("/etc/kernel/postrm.d/zz-zz-epyc")
+    python, *options, program, command = hook.read_text().splitlines()[2].split()[:-1]
+    subprocess.run([sys.executable, *options, system.path(program), command, tmp_path], check=True)
+    assert "python" in python
+    assert "vmlinuz-6.12.0-1" in system.entry_text("a-epyc-good")
+    assert "nosmt" not in words(system, "good")
+    system.apply([])
+    assert not (hook.exists() or system.path(program).exists())
 
 
 def test_with_a_number_for_the_default_the_trial_boots_that_kernel(tmp_path):

@@ -12,11 +12,12 @@ from .boot import stored
 from .change import engine
 from .errors import EpycError, explain
 from .outcome import OK
+from .resources.vcpu_pins import VcpuPins, await_vcpus
 from .state.work import read_work, running_work
 from .sysroot import open_host
 from .trial.machine import Step
 
-_USAGE = "usage: epyc.pyz restore ROLE[,ROLE...] [SYSROOT] | has-work [SYSROOT] | follow-kernel [SYSROOT]"
+_USAGE = "usage: epyc.pyz (restore ROLE[,ROLE...] | pin VMID | has-work | follow-kernel) [SYSROOT]"
 
 
 def main(argv: list[str]) -> int:
@@ -24,6 +25,8 @@ def main(argv: list[str]) -> int:
         return _has_work(argv[1] if argv[1:] else None)
     if argv[:1] == ["follow-kernel"]:
         return _report(partial(_follow_kernel, argv[1] if argv[1:] else None))
+    if len(argv) in (2, 3) and argv[0] == "pin" and argv[1].isdecimal():
+        return _report(partial(_pin, int(argv[1]), argv[2] if argv[2:] else None))
     if len(argv) not in (2, 3) or argv[0] != "restore":
         print(_USAGE, file=sys.stderr)
         return 2
@@ -40,6 +43,13 @@ def _has_work(sysroot: str | None) -> int:
 
 def _follow_kernel(sysroot: str | None) -> engine.Report:
     return engine.notify(open_host(sysroot), stored.key(stored.LINUX), Step(step="follow_kernel"))
+
+
+def _pin(vmid: int, sysroot: str | None) -> engine.Report:
+    """For the unit that a Proxmox VM's scope starts. The wait holds no lock."""
+    host = open_host(sysroot)
+    await_vcpus(host, vmid)
+    return engine.restore(host, "guests", only=f"{VcpuPins.kind}:{vmid}")
 
 
 def _restore(role: str, sysroot: str | None) -> engine.Report:

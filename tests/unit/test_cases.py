@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The reference data's small inputs, each laid over its captured machine. The expected results are its README's."""
 
+import shlex
 import shutil
 
 import pytest
 import yaml
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
-from tests.support.site import Site
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guests import guest_files
+from tests.support.proxmox import Proxmox
+from tests.support.site import Site, planner
 
 OUR_ARGUMENTS = "/etc/default/grub.d/zz-epyc.cfg"
 
@@ -63,6 +66,47 @@ def test_kernelopts_fallback(case):
     site.site(**settings)
     fallback = next(line for line in site.read("/boot/grub2/grub.cfg").splitlines() if "set kernelopts=" in line)
     assert "transparent_hugepage=never" in fallback
+
+
+def test_libvirt_expander_bus_node(case):
+    message = refusal(*case("libvirt-expander-bus-node", on="rome-2x7742"))
+    assert "gpu would have the NUMA cells 0, and its pcie-expander-bus 2 names node 1" in message
+
+
+def test_libvirt_qemu_arg_cpu(case):
+    site, settings = case("libvirt-qemu-arg-cpu", on="milan-7443p")
+    assert "topoext and cache passthrough do not reach it" in "".join(site.plan(**settings)["guests"][0]["warnings"])
+
+
+def pages_by_node(plan):
+    return {int(node): count for pool in plan["hugepages"] for node, count in pool["nodes"].items() if count}
+
+
+@pytest.mark.parametrize(("name", "pages"), [("duplicate-names", {0: 16, 1: 8}), ("pages-by-socket", {0: 60, 1: 8})])
+def test_proxmox_pages_of_other_vms(case, name, pages):
+    site, settings = case(f"proxmox-{name}", on="rome-2x7742")
+    assert pages_by_node(site.plan(**settings)) == pages
+
+
+def test_proxmox_vmid_other_name(case):
+    site, settings = case("proxmox-vmid-other-name", on="rome-2x7742")
+    plan = site.plan(**settings)
+    assert (plan["guests"][0]["cpus"], pages_by_node(plan)) == ("4-7,132-135", {0: 8})
+
+
+@pytest.mark.parametrize(
+    ("name", "on", "words", "pages"),
+    [
+        ("stale-numa1", "rome-2x7742", "--delete numa1 ", 8),
+        ("hostnode-past-9", "turin-2x9845-l3numa", "only a one-digit hostnodes", 0),
+    ],
+)
+def test_proxmox_scripts_leave_a_vm_that_starts(case, name, on, words, pages):
+    site, settings = case(f"proxmox-{name}", on=on)
+    script, host = guest_files(planner(site.facts(), **settings))["proxmox.sh"], Proxmox(site.root)
+    assert words in script
+    host.qm(101).set(*shlex.split(script, comments=True)[5:])
+    assert sum(host.start(101).values()) == pages
 
 
 def test_kernelstub(case):

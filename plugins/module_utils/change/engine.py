@@ -117,12 +117,16 @@ def verify(host: Host, request: Request) -> Report:
     return Report(rows, run.warnings)
 
 
-def restore(host: Host, role: str) -> Report:
-    """Put a role's live values back in force from the record, but for those planned for another layout."""
+def restore(host: Host, role: str, only: str | None = None) -> Report:
+    """Put a role's live values back in force from the record, but for those planned for another layout.
+
+    `only` is a resource's key, and leaves out the subjects that do not want it.
+    """
     with host.locked():
         run = Run.start(host, Mode.BOOT)
-        stale = _stale_subjects(fingerprint(host), run.record.wanted).get(role, [])
-        subjects = run.record.wanted.get(role, {})
+        recorded = run.record.wanted.get(role, {})
+        subjects = {name: subject for name, subject in recorded.items() if not only or _items_for(only, subject)}
+        stale = _stale_subjects(fingerprint(host), {role: subjects}).get(role, [])
         keys = {key_of(item): role for subject in subjects.values() for item in subject["items"]}
         if not keys:
             return Report([])

@@ -27,6 +27,8 @@ from ..resources.program import Program
 from ..resources.steering import Steering
 from ..resources.tuned import PostLoaded
 from ..resources.unit import Unit
+from ..resources.vcpu_pins import VcpuPins
+from ..resources.vm import Vm
 from ..trial.machine import TrialBoot
 
 AnyResource = Resource[Any, Any]
@@ -52,6 +54,8 @@ _CLASSES: list[type[AnyResource]] = [
     Steering,
     TrialBoot,
     Unit,
+    VcpuPins,
+    Vm,
 ]
 KINDS = {resource.kind: resource for resource in _CLASSES}
 

@@ -57,6 +57,7 @@ class Domain(Resource[DomainItem, DomainLedger]):
         root = document.parse(stored or item["base"] or "", self.path)
         wanted = tuning.parts_for(root, item["tuning"])
         libvirt.refuse_resize(self.name, root, int(wanted["vcpu/text()"] or 0), int(wanted["memory/text()"] or 0))
+        libvirt.refuse_cells(self.name, root, len(document.split(wanted["cpu/numa"])[0]))
         originals = self._originals(root, stored)
         for part in wanted:
             originals.setdefault(part, tuning.read(root, part))

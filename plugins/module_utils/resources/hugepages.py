@@ -16,6 +16,7 @@ from ..record.store import Record
 from ..state.pools import PoolItem, PoolLedger, Shortage, describe_shortfall, page_counts, pool_label, recorded_pools
 from ..state.virt import read_defined
 from ..virt import pages
+from ..virt.model import Domain
 from .base import ValueResource
 from .knob import require_writable
 from .run import Mode
@@ -168,7 +169,7 @@ class HugePages(ValueResource[PoolItem, PoolLedger, int]):
 
     def _for_other_domains(self, counts: dict[str, int]) -> tuple[dict[str, int], list[str]]:
         tuned = Record(self.host).ledgers.keys() - self.run.failed
-        others = [domain for domain in read_defined(self.host, []) if f"domain:{domain['name']}" not in tuned]
+        others = [domain for domain in read_defined(self.host, []) if _key_of(domain) not in tuned]
         return pages.to_keep(others, int(self.name), counts)
 
     def _spare_domains(self) -> None:
@@ -201,6 +202,10 @@ class HugePages(ValueResource[PoolItem, PoolLedger, int]):
         total, free = (effects.node_memory_kb(self.host, int(node), name) for name in ("MemTotal", "MemFree"))
         spare = free - max(total // 50, _MIN_HEADROOM_KB)
         return self.read(node) + max(spare, 0) // int(self.name)
+
+
+def _key_of(domain: Domain) -> str:
+    return f"vm:{domain['vmid']}" if "vmid" in domain else f"domain:{domain['name']}"
 
 
 def _pool(size_kb: str, node: str) -> str:

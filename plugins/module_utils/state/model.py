@@ -30,7 +30,11 @@ class Power(TypedDict):
     idle_states: list[str]
 
 
-class RunningGuest(TypedDict):
+class _RunningVm(TypedDict, total=False):
+    vmid: int  # only under Proxmox
+
+
+class RunningGuest(_RunningVm):
     """A running QEMU process or Xen domain."""
 
     name: str

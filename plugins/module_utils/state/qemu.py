@@ -33,12 +33,15 @@ def read_guest(host: Host, pid: str, argv: list[str]) -> RunningGuest | None:
         _kb(_merged(argv, "size", "-m").get("size", _DEFAULT_MEMORY), "M"),
         sum(_kb(backend.get("size"), "B") for backend in backends),
     )
-    return RunningGuest(
+    guest = RunningGuest(
         name=str(_merged(argv, "guest", "-name").get("guest") or f"pid {pid}"),
         memory_mb=size_kb >> 10,
         hugepage_kb=max((_hugepage_kb(host, backend) for backend in backends), default=0) or None,
         pinned=_is_pinned(host, pid, str(_merged(argv, "cpus", "-smp").get("cpus", ""))),
     )
+    for vmid in filter(str.isdecimal, _values(argv, "-id")):
+        guest["vmid"] = int(vmid)
+    return guest
 
 
 def _values(argv: list[str], *flags: str) -> list[str]:

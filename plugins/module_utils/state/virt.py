@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from ..errors import EpycError, explain
 from ..host import Host
 from ..virt import document, libvirt, proxmox, xl
-from ..virt.model import Domain, Virt
+from ..virt.model import Domain, Proxmox, Virt
 
 
 def read_virt(host: Host) -> Virt:
@@ -21,13 +21,15 @@ def read_virt(host: Host) -> Virt:
         capabilities = libvirt.read_capabilities(host)
     return Virt(
         libvirt=host.is_dir(libvirt.DEFINED),
+        proxmox=_read_proxmox(host, unreadable) if proxmox.is_installed(host) else None,
         defined=read_defined(host, unreadable),
         running=_read_running(host, unreadable),
-        unreadable=unreadable,
+        unreadable=list(dict.fromkeys(unreadable)),
         capabilities=capabilities,
         sev={name: value in ("Y", "1") for name, value in switches.items() if value is not None},
         xen=xl.is_dom0(host),
         xen_answers=xl.info(host) is not None,
+        xen_types=xl.configured_types(host),
     )
 
 
@@ -39,10 +41,7 @@ def read_defined(host: Host, unreadable: list[str]) -> list[Domain]:
     for name in libvirt.names(host, libvirt.DEFINED):
         with _noting(unreadable, path := f"{libvirt.DEFINED}/{name}.xml"):
             found.append(libvirt.summarise(name, document.parse(host.read(path) or "", path), _default_page_kb(host)))
-    for file in host.listdir(proxmox.FOLDER):
-        with _noting(unreadable, f"{proxmox.FOLDER}/{file}"):
-            found += [proxmox.read_domain(host, file)] if file.endswith(".conf") else []
-    return found
+    return found + _proxmox_domains(host, unreadable, running=False)
 
 
 def _read_running(host: Host, unreadable: list[str]) -> list[Domain]:
@@ -51,7 +50,35 @@ def _read_running(host: Host, unreadable: list[str]) -> list[Domain]:
         with _noting(unreadable, f"{libvirt.RUNNING}/{name}.xml"):
             if running := libvirt.read_running(host, name):
                 found.append(libvirt.summarise(name, running.domain, _default_page_kb(host)))
+    return found + _proxmox_domains(host, unreadable, running=True)
+
+
+def _proxmox_domains(host: Host, unreadable: list[str], running: bool) -> list[Domain]:
+    """Templates never run, so they take nothing."""
+    found = []
+    for folder, runs in ((proxmox.VMS, proxmox.pid_of), (proxmox.CONTAINERS, proxmox.container_runs)):
+        for vmid in (vmid for vmid in proxmox.ids(host, folder) if not running or runs(host, vmid)):
+            with _noting(unreadable, proxmox.path_of(vmid, folder)):
+                config = proxmox.read_config(host, vmid, folder)
+                if config is None or proxmox.is_template(config):
+                    continue
+                options = config.current if running else config.coming
+                if folder == proxmox.VMS:
+                    found.append(proxmox.summarise(host, vmid, options, proxmox.lacks(config)))
+                else:
+                    found.append(proxmox.summarise_container(vmid, options))
     return found
+
+
+def _read_proxmox(host: Host, unreadable: list[str]) -> Proxmox:
+    vms, mounted = [], host.is_dir(proxmox.VMS)
+    unreadable += [] if mounted else [proxmox.NOT_MOUNTED]
+    for vmid, node in {**dict.fromkeys(proxmox.ids(host, proxmox.VMS)), **proxmox.elsewhere(host)}.items():
+        folder = proxmox.folder_of(node) if node else proxmox.VMS
+        with _noting(unreadable, proxmox.path_of(vmid, folder)):
+            if config := proxmox.read_config(host, vmid, folder):
+                vms.append(proxmox.describe(vmid, config, node))
+    return Proxmox(mounted=mounted, vms=vms, containers=proxmox.ids(host, proxmox.CONTAINERS))
 
 
 def _default_page_kb(host: Host) -> int:

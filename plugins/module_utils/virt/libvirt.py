@@ -10,7 +10,7 @@ from .. import cpuset, sizes
 from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
-from . import document
+from . import arguments, document
 from .model import Capabilities, Domain, Memory, Size
 
 DEFINED = "/etc/libvirt/qemu"
@@ -78,8 +78,40 @@ def lacks(root: Element) -> list[str]:
         or document.read(root, "os/loader/@type") == "pflash"
         or "ovmf" in loader,
         "fixed_memory": root.find("devices/memory") is None,
+        "no_pflash": document.read(root, "os/loader/@type") != "pflash" and root.find("os/nvram") is None,
+        "no_smm": document.read(root, "os/loader/@secure") != "yes"
+        and all(smm.get("state") == "off" for smm in root.findall("features/smm")),
+        "modern_virtio": not any(
+            "virtio-transitional" in (device.get("model"), document.read(device, "model/@type"))
+            for device in root.findall("devices/*")
+        ),
     }
-    return [name for name, found in has.items() if not found]
+    # The prefix of QEMU's namespace is the author's to choose.
+    words = [
+        one.get("value", "")
+        for line in root
+        if str(line.tag).endswith(":commandline")
+        for one in line
+        if str(one.tag).endswith(":arg")
+    ]
+    return [name for name, found in has.items() if not found] + arguments.lacks(words)
+
+
+def buses_past(root: Element, cells: int) -> list[Element]:
+    """The PCI expander buses whose node is none of that many cells. libvirt refuses a domain that has one."""
+    buses = root.findall("devices/controller[@type='pci']")
+    return [
+        bus for bus in buses if (node := (bus.findtext("target/node") or "").strip()).isdecimal() and int(node) >= cells
+    ]
+
+
+def refuse_cells(name: str, root: Element, cells: int) -> None:
+    for bus in buses_past(root, cells):
+        raise EpycError(
+            f"{name} would have the NUMA cells {cpuset.to_list(range(cells))}, and its {bus.get('model')} "
+            f"{bus.get('index')} names node {bus.findtext('target/node')}; "
+            "change or remove that in its domain or base XML"
+        )
 
 
 def refuse_resize(name: str, root: Element, vcpus: int, memory_kb: int) -> None:

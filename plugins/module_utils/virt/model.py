@@ -34,7 +34,26 @@ class Domain(_OnProxmox, _OnLibvirt):
     cpus: str  # where its vCPUs may run; empty for anywhere
     helper_cpus: str  # the same for its emulator and I/O threads
     memory: list[Memory]
-    lacks: list[str]  # of q35, uefi and fixed_memory
+    lacks: list[str]  # what tuning may need of it, such as q35, and only its owner can give it
+
+
+class Vm(TypedDict):
+    """A VM of Proxmox, as it is at its next start."""
+
+    vmid: int
+    name: str  # which other VMs may have too
+    node: str | None  # the cluster's node that has it, unless that is this host
+    template: bool
+    vcpus: int
+    memory_kb: int
+    options: dict[str, str]  # those that bear on tuning
+    lacks: list[str]
+
+
+class Proxmox(TypedDict):
+    mounted: bool  # whether /etc/pve is
+    vms: list[Vm]  # of the whole cluster
+    containers: list[int]
 
 
 class Capabilities(TypedDict):
@@ -52,6 +71,7 @@ class Capabilities(TypedDict):
 
 class Virt(TypedDict):
     libvirt: bool  # its QEMU driver is installed
+    proxmox: Proxmox | None
     defined: list[Domain]
     running: list[Domain]
     unreadable: list[str]  # why some domains may be missing from those
@@ -60,3 +80,4 @@ class Virt(TypedDict):
     sev: dict[str, bool]
     xen: bool  # this is dom0
     xen_answers: bool  # and the layout is the machine's, from Xen
+    xen_types: dict[str, str]  # pv, pvh or hvm, by the names of the guests that /etc/xen has files for

@@ -8,7 +8,7 @@ from itertools import count, islice
 from typing import TypedDict
 from xml.etree.ElementTree import Element
 
-from . import document
+from . import document, libvirt
 from .document import Parts
 
 # Not a path: the virtio devices that do not go through the platform's IOMMU, one a line.
@@ -55,6 +55,9 @@ def write(root: Element, parts: Parts) -> None:
     for name, device in _virtio(root).items() if _BYPASSING in parts else ():
         document.write(device, {"driver/@iommu": None if name in (parts[_BYPASSING] or "").split("\n") else "on"})
     _yield_address(root)
+    # Only in a revert, where the owner has since given a bus one of our cells. Tuning refuses such a domain.
+    for bus in libvirt.buses_past(root, len(root.findall("cpu/numa/cell"))):
+        document.write(bus, {"target/node": None})
 
 
 def _paths(parts: Mapping[str, str | None]) -> Parts:

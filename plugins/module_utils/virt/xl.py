@@ -88,3 +88,15 @@ def _ask(host: Host, *words: str) -> str:
 
 def _rows(pattern: str, text: str) -> list[Any]:
     return re.findall(f"^{pattern} *$", text, re.MULTILINE)
+
+
+def configured_types(host: Host) -> dict[str, str]:
+    """From the files in /etc/xen, where guests usually have theirs. xl takes the last of each setting."""
+    found = {}
+    for path in host.glob("/etc/xen/*.cfg"):
+        settings = dict(
+            re.findall(r"""(?:^|;)[ \t]*(\w+)\s*=\s*["']([^"'\n]*)""", host.value(path) or "", re.MULTILINE)
+        )
+        if "name" in settings:
+            found[settings["name"]] = settings.get("type", "hvm" if settings.get("builder") == "hvm" else "pv").lower()
+    return found

@@ -28,6 +28,7 @@ def untuned(guest: PlannedGuest) -> Element:
     """The base with this guest's name and size."""
     root = document.parse(guest.base_xml or _BARE, "base_xml")
     libvirt.refuse_resize(guest.name, root, guest.placement.requirement.vcpus, guest.placement.requirement.memory_kb)
+    libvirt.refuse_cells(guest.name, root, len(guest.placement.cells))
     if root.findtext("name") not in (None, guest.name):
         _forget_identity(root)
     for one in root.iter():

@@ -50,10 +50,7 @@ def size_parts(placement: Placement) -> Parts:
 
 
 def _pins(guest: PlannedGuest) -> Parts:
-    placement = guest.placement
-    pins = list(map(str, placement.pins))
-    if not pins and len(placement.cells) > 1:
-        pins = [to_list(cell.cpus) for cell in placement.cells for _ in cell.vcpus]
+    placement, pins = guest.placement, guest.vcpu_cpus
     return {
         "vcpu/@cpuset": None if guest.is_pinned else to_list(placement.cpus),
         "cputune/vcpupin": join(element("vcpupin", vcpu=vcpu, cpuset=cpus) for vcpu, cpus in enumerate(pins)),

@@ -68,7 +68,7 @@ def other_domains(planner: Planner) -> list[DomainUsage]:
     recorded = set(recorded_names(planner)) - declared
     leaves = asked is Keyword.ABSENT or (planner.prunes and asked is not Keyword.UNMANAGED)
     found = [] if leaves else [_recorded(planner, name) for name in sorted(recorded)]
-    untuned = recorded if leaves and virt["libvirt"] else set()
+    untuned = recorded if leaves and (virt["libvirt"] or virt.get("proxmox")) else set()
     found += [usage_of(planner, domain, False) for domain in virt["defined"] if domain["name"] not in untuned]
     found += [usage_of(planner, domain, True) for domain in virt["running"]]
     merged: dict[str, DomainUsage] = {}

@@ -19,6 +19,7 @@ from .domain_usage import existing_placements, other_domains
 from .model import GENERAL, HOST, Account, HostCapacity, Placement, Requirement
 from .names import check_names
 from .placement import place
+from .proxmox_limits import within_limits
 from .sev import level_of
 from .xen import dom0
 
@@ -44,7 +45,8 @@ def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
         if host_memory_kb(planner) is None:
             planner.note("The nodes do not tell their memory, so that of the guests is unchecked.")
         requirements = [_requirement(planner, spec, pools) for spec in specs]
-        return place(_capacity(planner, pools, requirements), requirements, existing_placements(planner))
+        placements = place(_capacity(planner, pools, requirements), requirements, existing_placements(planner))
+        return within_limits(planner, placements)
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
 

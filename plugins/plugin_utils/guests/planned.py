@@ -36,6 +36,8 @@ class PlannedGuest:
     base_xml: str | None
     vmid: int | None
     warnings: list[str]
+    # Whether Proxmox runs it.
+    is_vm: bool = False
 
     @property
     def name(self) -> str:
@@ -44,6 +46,14 @@ class PlannedGuest:
     @property
     def is_pinned(self) -> bool:
         return bool(self.placement.pins)
+
+    @property
+    def vcpu_cpus(self) -> list[str]:
+        """Where each vCPU runs; empty where they all share the guest's CPUs."""
+        cells = self.placement.cells
+        if self.is_pinned or len(cells) == 1:
+            return list(map(str, self.placement.pins))
+        return [to_list(cell.cpus) for cell in cells for _ in cell.vcpus]
 
     @property
     def needs_x2apic(self) -> bool:
@@ -55,6 +65,7 @@ class PlannedGuest:
         return {
             "name": self.name,
             "mode": "pinned" if self.is_pinned else "shared",
+            **({"vmid": self.vmid} if self.is_vm else {}),
             "vcpus": requirement.vcpus,
             "memory_mb": requirement.memory_kb >> 10,
             "hugepage_kb": requirement.page_kb,

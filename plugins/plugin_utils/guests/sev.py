@@ -57,10 +57,12 @@ def host_level(planner: Planner) -> str | Keyword | None:
     return str(level)
 
 
-def encryption_for(planner: Planner, spec: GuestSpec) -> Encryption | None:
+def encryption_for(planner: Planner, spec: GuestSpec, on_proxmox: bool) -> Encryption | None:
     level, able = level_of(spec), planner.facts["state"]["virt"]["capabilities"]
     if level is None:
         return None
+    if on_proxmox:
+        return Encryption(level, None, None)
     if level == "sev-snp" and able and able["launch_security"] is None:
         raise EpycError(
             f"{spec['name']} asks for sev-snp, which needs libvirt 10.5 and QEMU 9.1; this libvirt is older"

@@ -18,6 +18,8 @@ from .planned import PlannedGuest
 
 _GIB = sizes.KB_PER["G"]
 _LEAST_DOM0_KB = _GIB // 2
+_MAX_HVM_VCPUS = 128
+_MAX_PV_VCPUS = 512
 _GOVERNORS = ("performance", "powersave", "ondemand", "userspace")
 
 
@@ -44,6 +46,20 @@ def dom0(planner: Planner) -> Dom0 | None:
     return planned
 
 
+def size_warnings(planner: Planner, name: str, vcpus: int) -> list[str]:
+    """Refuses a size that the guest's type cannot have, where its file tells the type."""
+    kind = planner.facts["state"]["virt"]["xen_types"].get(name)
+    most = _MAX_PV_VCPUS if kind in (None, "pv") else _MAX_HVM_VCPUS
+    if vcpus > most:
+        raise EpycError(f"{name} has {vcpus} vCPUs, and Xen starts no {(kind or 'pv').upper()} guest with over {most}")
+    is_doubtful = kind is None and vcpus > _MAX_HVM_VCPUS
+    return (
+        [f"it starts only as a PV guest, since Xen gives HVM and PVH at most {_MAX_HVM_VCPUS} vCPUs"]
+        if is_doubtful
+        else []
+    )
+
+
 def xl_config(guest: PlannedGuest) -> str:
     placement = guest.placement
     cells = [
@@ -53,6 +69,7 @@ def xl_config(guest: PlannedGuest) -> str:
     return render(
         "guests/xl.cfg.j2",
         name=guest.name,
+        warnings=guest.warnings,
         vcpus=placement.requirement.vcpus,
         memory_mb=placement.requirement.memory_kb >> 10,
         pins=placement.pins,

@@ -10,6 +10,7 @@ from ...module_utils.boot import pages as boot_pages
 from ...module_utils.boot.line import HUGEPAGES, split
 from ...module_utils.errors import EpycError
 from ..guests.pools import pools_for_guests, protect_domains
+from ..guests.proxmox_limits import note_who_frees
 from ..planning.capacity import (
     Pool,
     describe,
@@ -124,6 +125,7 @@ def _beside_kept(planner: Planner, pools: list[Pool], how: str) -> Pools:
         _protect_ordinary_guests(planner, planned.pools)
     except EpycError as error:
         raise EpycError(f"epyc_hugepages: {error}") from None
+    note_who_frees(planner, [pool.size_kb for pool in planned.pools if pool.total_kb])
     if planned.kept:
         how += f"; an earlier run's pools stay ({describe(planned.kept)})"
     planner.decide("hugepages", describe(pools), f"{planner.settings.source('hugepages')}: {how}")

@@ -18,6 +18,7 @@ from ..settings.kinds import nearest
 from ..wording import count, some
 from . import memos
 from .planner import Planner, decision
+from .vms import on_this_node
 
 _MIB = sizes.KB_PER["M"]
 
@@ -58,12 +59,13 @@ def listed_guests(planner: Planner) -> list[GuestSpec]:
         if virt["unreadable"] and (lost := matching(recorded_names(planner))):
             # Otherwise it would count as dropped from the list, and lose its place.
             raise EpycError(f"{lost[0]} is tuned, but its domain is not found: {virt['unreadable'][0]}")
-        guests, notes = adopt(entries, domains(planner))
+        here, away = on_this_node(planner.facts["state"], entries)
+        guests, notes = adopt(here, domains(planner))
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
     if passed := matching(domain["name"] for domain in virt["running"] if not domain.get("container")):
         notes.append(f"epyc_guests leaves out {some(passed)}: a pattern takes only domains that have a definition.")
-    for note in notes:
+    for note in away + notes:
         planner.note(note)
     return guests
 
@@ -113,6 +115,8 @@ def _obstacle(name: str, named: list[Domain]) -> str:
         return f"{len(named)} domains have that name, so list each with its vmid"
     if "fixed_memory" in named[0]["lacks"]:
         return "it has hot-plugged memory, which cannot be placed"
+    if "no_memory_argument" in named[0]["lacks"] or ("no_smp_argument" in named[0]["lacks"] and "vmid" not in named[0]):
+        return "its own arguments to QEMU set its memory or its topology"
     return "" if memory_kb(named[0]) and named[0]["vcpus"] > 0 else "its definition gives no size"
 
 

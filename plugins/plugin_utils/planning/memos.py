@@ -48,7 +48,12 @@ class Dom0Memo(TypedDict):
     memory_kb: int
 
 
-class GuestMemo(TypedDict):
+class _VmMemo(TypedDict, total=False):
+    # Only under Proxmox, where a name can change or repeat.
+    vmid: int
+
+
+class GuestMemo(_VmMemo):
     cpus: str
     # What no other guest may have: those CPUs, or their whole CCXs under `exclusive_l3`.
     kept_cpus: str

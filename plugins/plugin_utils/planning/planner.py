@@ -19,6 +19,7 @@ from ..settings.setting import Keyword
 from ..summary import describe_layout
 from .layout import Layout
 from .memos import Memo, MemoSlot
+from .vms import with_one_name_each
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -53,9 +54,12 @@ class Planner(TypedSubjects[Subject]):
     # Why settings cannot be had on this host. They are gathered, so that one run gives them all.
     refusals: list[str] = field(default_factory=list)
     role_plans: dict[str, RolePlan | None] = field(default_factory=dict)
+    # The recorded subjects of VMs that go by another name now. The facts have them under the new one.
+    renamed: list[str] = field(default_factory=list)
     _made: dict[object, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.facts, self.renamed = with_one_name_each(self.facts, self.settings.get("guests") or [])
         if self.is_xen_host and (dropped := [name for name in _NOT_UNDER_XEN if self.settings.get(name) is not None]):
             self.note(
                 f"Under Xen, dom0 has only its own vCPUs and memory, so these are left out: {', '.join(dropped)}."

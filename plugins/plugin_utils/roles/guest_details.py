@@ -6,11 +6,12 @@ from __future__ import annotations
 from ...module_utils import sizes
 from ...module_utils.cpuset import CpuSet, parse, to_list
 from ...module_utils.errors import EpycError
-from ..guests import sev
+from ..guests import needs, proxmox, sev, xen
 from ..guests.inputs import place_guests
 from ..guests.model import Placement
 from ..guests.planned import PlannedGuest
 from ..guests.pools import sizing_placements
+from ..guests.proxmox_limits import is_vm, vmid_of
 from ..guests.topology import CpuMode, GuestTopology, cpu_mode, generation_warnings, topology_of
 from ..hugepages.pools import Pools, hugepage_pools
 from ..planning import memos
@@ -51,23 +52,41 @@ def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> PlannedGu
     layout, able = planner.layout, planner.facts["state"]["virt"]["capabilities"]
     if able and able["max_vcpus"] and spec["vcpus"] > able["max_vcpus"]:
         raise EpycError(f"{spec['name']} has {spec['vcpus']} vCPUs, and this host's QEMU takes {able['max_vcpus']}")
-    shown, nodes = topology_of(layout, placement), placement.nodes
+    on_proxmox, nodes = is_vm(planner, spec), placement.nodes
+    shown = proxmox.topology_of(placement) if on_proxmox else topology_of(layout, placement)
+    cpu = _cpu(planner, spec, placement, shown)
     return PlannedGuest(
         placement,
         shown,
-        cpu=_cpu(planner, spec, placement, shown),
+        cpu=cpu,
         topoext=bool(placement.pins) and planner.facts["cpu"]["vendor"] in (None, "AuthenticAMD"),
         # libvirt takes exactly 10 for a cell itself, and 11 to 255 for the others.
         distances=[[10 if a == b else min(max(layout.distance(a, b), 11), 255) for b in nodes] for a in nodes],
         helper_cpus=_helper_cpus(planner, spec, placement),
         iothreads=spec.get("iothreads", 1 if placement.pins else 0),
-        encryption=sev.encryption_for(planner, spec),
+        encryption=sev.encryption_for(planner, spec, on_proxmox),
         base_xml=spec.get("base_xml") or planner.settings["guest_base_xml"],
-        vmid=spec.get("vmid"),
-        warnings=[]
-        if planner.is_xen_host
-        else [*shown.warnings, *generation_warnings(planner.facts, placement, shown)],
+        vmid=vmid_of(planner, spec),
+        warnings=_warnings(planner, spec, placement, shown, cpu),
+        is_vm=on_proxmox,
     )
+
+
+def _warnings(
+    planner: Planner, spec: GuestSpec, placement: Placement, shown: GuestTopology, cpu: CpuMode | None
+) -> list[str]:
+    if planner.is_xen_host:
+        return xen.size_warnings(planner, spec["name"], spec["vcpus"])
+    overrides = needs.overrides_cpu(planner, spec)
+    if is_vm(planner, spec):
+        return ["the -cpu in its args comes last and replaces Proxmox's `cpu: host`"] if overrides and cpu else []
+    warnings = [*shown.warnings, *generation_warnings(planner.facts, placement, shown)]
+    if overrides and (cpu or placement.pins):
+        warnings.append(
+            "its own -cpu argument to QEMU comes last and replaces libvirt's, so the CPU mode, topoext and cache "
+            "passthrough do not reach it; move that argument's flags into the domain's <cpu> and <features>"
+        )
+    return warnings
 
 
 def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, shown: GuestTopology) -> CpuMode | None:

@@ -12,10 +12,11 @@ from ...module_utils.resources.dom0 import Dom0Item
 from ...module_utils.resources.domain import DomainItem
 from ...module_utils.resources.file import FileItem
 from ...module_utils.virt import document, libvirt
-from ..guests import base, nova, proxmox, sev, xen
+from ..guests import base, needs, nova, proxmox, sev, xen
 from ..guests.domain import tuning_of
 from ..guests.domain_usage import memo_of
 from ..guests.planned import PlannedGuest
+from ..guests.proxmox_limits import vms
 from ..planning import items, memos
 from ..planning.listed import recorded_names
 from ..planning.planner import Planner, RolePlan, Subject, decision
@@ -23,30 +24,33 @@ from ..planning.reserved import reservation
 from ..settings.setting import Keyword
 from ..wording import some
 from .guest_details import planned_guests
+from .proxmox import items_for_proxmox
 
 _XEN_FOLDER = "/etc/xen/epyc"
-_REMEDIES = {
-    "q35": "the machine type q35",
-    "uefi": "UEFI firmware",
-    "fixed_memory": "memory without hot-plugged modules",
-}
 
 
 @decision
 def plan_guests(planner: Planner) -> RolePlan:
     asked, guests = planner.settings["guests"], planned_guests(planner)
     plan: RolePlan = {"dom0": _dom0(planner)}
+    if asked is not None:
+        plan |= dict.fromkeys(planner.renamed, asked if isinstance(asked, Keyword) else Keyword.ABSENT)
     if isinstance(asked, Keyword):
         planner.decide("guests", asked.value, planner.settings.source("guests"))
         return plan | {memos.guest(name).subject: asked for name in recorded_names(planner)}
+    others = [guest for guest in guests if not guest.is_vm]
     try:
-        planned = _for_xen(planner, guests) if planner.is_xen_host else _for_libvirt(planner, guests)
+        each = _for_xen(planner, others) if planner.is_xen_host else _for_libvirt(planner, others)
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
-    for guest, item in zip(guests, planned, strict=True):
-        slot, cpu_model = memos.guest(guest.name), guest.cpu.model if guest.cpu else None
-        memo = slot.write(memo_of(planner.layout, guest.placement, cpu_model))
-        plan[slot.subject] = Subject([item], per_layout=True, memo=memo)
+    planned = {guest.name: [item] for guest, item in zip(others, each, strict=True)}
+    planned |= items_for_proxmox(planner, [guest for guest in guests if guest.is_vm])
+    for guest in guests:
+        slot = memos.guest(guest.name)
+        memo = memo_of(planner.layout, guest.placement, guest.cpu.model if guest.cpu else None)
+        if guest.is_vm and guest.vmid:
+            memo["vmid"] = guest.vmid
+        plan[slot.subject] = Subject(planned[guest.name], per_layout=True, memo=slot.write(memo))
     return plan
 
 
@@ -68,7 +72,7 @@ def guest_files(planner: Planner) -> dict[str, str]:
     usable = reservation(planner).workload - planner.layout.without_node
     return {
         **{f"guests/{guest.name}.xml": base.tuned_xml(guest) for guest in guests},
-        **({"proxmox.sh": proxmox.script(guests)} if guests else {}),
+        **({"proxmox.sh": proxmox.script(guests, vms(planner))} if guests else {}),
         "nova.conf": nova.config(usable, guests, planner.settings["guest_mode"] == "shared"),
     }
 
@@ -104,7 +108,7 @@ def _for_libvirt(planner: Planner, guests: list[PlannedGuest]) -> list[Item]:
     if virt["libvirt"] and (missing := [guest.name for guest in guests if guest.name not in lacks]):
         planner.note(f"No domain is defined for {some(missing)}: define it and run again, or set epyc_guest_base_xml.")
     for guest in guests:
-        _require(guest, lacks.get(guest.name, []))
+        needs.require(guest.name, needs.of_domain(guest), lacks.get(guest.name, []))
     return [
         DomainItem(
             kind="domain",
@@ -115,14 +119,3 @@ def _for_libvirt(planner: Planner, guests: list[PlannedGuest]) -> list[Item]:
         )
         for guest in guests
     ]
-
-
-def _require(guest: PlannedGuest, lacks: list[str]) -> None:
-    needs = {"fixed_memory": "placing its memory"}
-    needs |= {"q35": "a topology with APIC IDs past 254"} if guest.needs_x2apic else {}
-    needs |= dict.fromkeys(("q35", "uefi"), guest.encryption.level) if guest.encryption else {}
-    for lack in (lack for lack in lacks if lack in needs):
-        raise EpycError(
-            f"{guest.name}: {needs[lack]} needs {_REMEDIES[lack]}. Change that in its domain or base XML yourself: "
-            "its operating system may not boot afterwards"
-        )

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """SEV as configuration: no test here, or anywhere, starts an encrypted guest."""
 
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -42,6 +43,8 @@ def test_the_hosts_arguments(settings, switches):
 )
 def test_launch_security_comes_from_the_domain_capabilities_with_its_companions(host, level, kind, policy):
     with_capabilities(host, SEV + SNP, sev="Y", sev_es="Y", sev_snp="Y")
+    if level == "sev-snp":
+        host.write("/etc/libvirt/qemu/web.xml", re.sub("<nvram>.*", "", WEB).replace("pflash", "rom"))
     host.site(hugepages="guests", guests=[guest("web", sev=level)])
     root = ElementTree.fromstring(host.read("/etc/libvirt/qemu/web.xml"))
     security = root.find("launchSecurity")

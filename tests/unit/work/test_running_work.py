@@ -79,7 +79,8 @@ def test_an_idle_host_runs_nothing(simulated):
 )
 def test_guests_are_read_from_their_command_lines(host, command, name, memory_mb, hugepage_kb):
     start(host, 90, command)
-    assert work(host)["guests"] == [{"name": name, "memory_mb": memory_mb, "hugepage_kb": hugepage_kb, "pinned": False}]
+    expected = {"name": name, "memory_mb": memory_mb, "hugepage_kb": hugepage_kb, "pinned": False}
+    assert work(host)["guests"] == [expected | ({"vmid": 100} if "-id 100" in command else {})]
 
 
 @pytest.mark.parametrize(

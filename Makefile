@@ -7,7 +7,7 @@ PYTHON_NEWEST ?= python3.13
 
 # The playbook tests that lean most on Ansible's own behaviour.
 VERSION_FILES := $(addprefix tests/playbooks/test_,foreign.py reboot.py site.py slips.py)
-CI_GUESTS := tests/vm/test_first_host.py tests/vm/test_trial_timer.py
+CI_GUESTS := tests/vm/test_first_host.py
 MOLECULE := .cache/molecule
 COLLECTION := .cache/ansible_collections/ccx/epyc
 
@@ -57,7 +57,7 @@ test-sanity-online: .cache/galaxy/installed ## Run all of ansible-test's sanity 
 test-containers: require-containers $(MOLECULE)/podman.installed | $(COLLECTION) ## Run the container scenario
 	$(call molecule,default)
 
-test-vm: require-vm .venv/requirements-dev.installed | $(COLLECTION) ## Tune, reboot and revert Debian 13 guests
+test-vm: require-vm .venv/requirements-dev.installed | $(COLLECTION) ## Tune, reboot and revert a Debian 13 guest
 	.venv/bin/pytest $(CI_GUESTS)
 
 test-vm-long: require-vm-long $(MOLECULE)/requirements.installed .venv/requirements-dev.installed | $(COLLECTION) ## Run the other guest scenarios

@@ -15,12 +15,12 @@ from statistics import median
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import (
-    GENERAL,
     ExistingPlacement,
     HostCapacity,
     Requirement,
 )
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.placement import place
+from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.host_map import GENERAL
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.layout import Layout
 from tools.simulator import Machine
 from tools.simulator.layout import lay_out

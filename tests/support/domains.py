@@ -33,3 +33,14 @@ def start(host, name):
 
 def stop(host, name):
     (host.root / f"run/libvirt/qemu/{name}.xml").unlink()
+
+
+def run_service(host, unit, cpus):
+    """A service whose one process may use these CPUs."""
+    pid = 2000000 + zlib.crc32(unit.encode()) % 1000000
+    host.write(f"/sys/fs/cgroup/system.slice/{unit}/cgroup.procs", f"{pid}\n")
+    host.write(f"/proc/{pid}/status", f"Cpus_allowed_list:\t{cpus}\n")
+
+
+def stop_service(host, unit):
+    host.write(f"/sys/fs/cgroup/system.slice/{unit}/cgroup.procs", "")

@@ -79,6 +79,13 @@ class Work(TypedDict):
     kubelet: Kubelet
 
 
+class Affinity(TypedDict):
+    """The CPUs of what is running and pinned."""
+
+    services: dict[str, str]  # by unit
+    guests: dict[str, str]  # of QEMU processes' vCPU threads, by name
+
+
 class Tuned(TypedDict):
     profile: str | None
     post_loaded: str | None  # empty if unused, None where this version has none
@@ -166,6 +173,7 @@ class State(RecordSummary):
     software: Software
     work: Work
     virt: Virt
+    affinity: Affinity
     neighbours: Neighbours
     earlier: list[Piece]
     irqbalance_oneshot: bool  # it is set to balance once and exit

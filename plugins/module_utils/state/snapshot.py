@@ -8,6 +8,7 @@ from typing import cast
 from ..host import Host
 from ..irq.irqbalance import is_oneshot
 from ..topology.facts import read_topology
+from .affinity import read_affinity
 from .applied import read_summary
 from .earlier import read_earlier
 from .model import Facts, State
@@ -24,7 +25,7 @@ def read_facts(host: Host) -> Facts:
 
 
 def read_state(host: Host) -> State:
-    summary = read_summary(host)
+    summary, work = read_summary(host), read_work(host)
     return State(
         applied=summary["applied"],
         pending=summary["pending"],
@@ -34,8 +35,9 @@ def read_state(host: Host) -> State:
         system=read_system(host),
         power=read_power(host),
         software=read_software(host),
-        work=read_work(host),
+        work=work,
         virt=read_virt(host),
+        affinity=read_affinity(host, work),
         neighbours=read_neighbours(host),
         earlier=read_earlier(host),
         irqbalance_oneshot=is_oneshot(host),

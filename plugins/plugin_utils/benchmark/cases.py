@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from ...module_utils import cpuset, sizes
 from ...module_utils.benchmark.model import SCRATCH, Case, Drive, Figure
 from ..planning.layout import Core
+from ..planning.places import Place, cpu_list, nearest_place, places, places_by_node, workload_cores
 from ..planning.planner import Planner
 from ..rendering import render
 from ..settings.declared.benchmark import PLACEMENTS
 from ..settings.generated.values import BenchmarkCommand
 from ..settings.kinds import Percent
 from ..workloads import openmp, openmpi
-from ..workloads.places import Place, cpu_list, nearest_place, places, places_by_node, workload_cores
 
 # The three arrays together, as a multiple of the L3 that the threads can reach: the aim, and the least that will do.
 _ARRAYS_PER_L3, _LEAST_ARRAYS_PER_L3 = 12, 4

@@ -10,8 +10,9 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
+from ..planning.host_map import HOST
 from .memory import apportion, least_taken, less
-from .model import HOST, Requirement
+from .model import Requirement
 from .remaining import Choice, RemainingCapacity
 
 # Searches are bounded in steps and not in seconds, so that a plan does not depend on the controller's speed.
@@ -230,10 +231,12 @@ class Chooser:
             for ccx in self.host.ccxs_of[node]
             if (free := remaining.usable(requirement, ccx))
         ]
+        # The node that it is near goes first among equals, and so gets any odd CCX.
+        candidates.sort(key=lambda one: one.node != requirement.near)
         # A guest that spans nodes for its memory's sake has cores on as many of them as it can.
         spanned = min(cores, len(nodes))
         largest_first = _in_turn(sorted(candidates, key=lambda one: (-one.free, one.whole)), by_size=True)
-        even = [] if requirement.tight else _even(candidates, cores, shape.ccxs, spanned)
+        even = [] if requirement.tight else _even(candidates, cores, shape.ccxs, spanned, requirement.near)
         for split in chain(even, self._splits(largest_first, cores, shape.ccxs, spanned, ())):
             on_node = dict.fromkeys(nodes, 0)
             for one, count in split:
@@ -274,11 +277,16 @@ def deal(vcpus: int, cpus: dict[int, int]) -> dict[int, int]:
     return dealt
 
 
-def _even(candidates: list[_FreeCcx], cores: int, parts: int, spanned: int) -> list[list[tuple[_FreeCcx, int]]]:
+def _even(
+    candidates: list[_FreeCcx], cores: int, parts: int, spanned: int, near: int | None
+) -> list[list[tuple[_FreeCcx, int]]]:
     """The same number of cores from each CCX, so that a guest can be shown its L3s; or nearly, if each is a cell."""
     counts = apportion(cores, [1] * parts)
     fitting = _in_turn(
-        sorted((one for one in candidates if one.free >= counts[0]), key=lambda one: (one.free, one.whole))
+        sorted(
+            (one for one in candidates if one.free >= counts[0]),
+            key=lambda one: (one.node != near, one.free, one.whole),
+        )
     )
     is_worthwhile = not cores % parts or parts == spanned
     return [list(zip(fitting, counts, strict=False))] if is_worthwhile and len(fitting) >= parts else []

@@ -4,19 +4,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, page_sizes, recorded_pools
+from ..planning.claims import before_guests
 from ..planning.devices import find_device, node_of
+from ..planning.found import live_pages
+from ..planning.host_map import GENERAL, HOST, Account, Holding, HostMap
 from ..planning.listed import listed_guests
-from ..planning.planner import Planner
+from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
-from .domain_usage import existing_placements, other_domains
-from .model import GENERAL, HOST, Account, HostCapacity, Placement, Requirement
+from .holdings import existing_placements
+from .model import ExistingPlacement, HostCapacity, Placement, Requirement
 from .names import check_names
 from .placement import place
 from .proxmox_limits import within_limits
@@ -26,11 +30,17 @@ from .xen import dom0
 _UNKNOWN_KB = 1 << 40
 
 
-def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
-    """`pools` are the huge pages that the guests must make do with; None where those will be sized for them."""
+def place_guests(
+    planner: Planner, pools: list[Pool] | None, movable: Collection[int] = (), like: Sequence[Placement] = ()
+) -> list[Placement]:
+    """`pools` are the huge pages that the guests must make do with; None where those will be sized for them.
+
+    The pools of the `movable` sizes will follow the guests to any node. `like` has places to keep if they are valid.
+    """
     specs, virt = listed_guests(planner), planner.facts["state"]["virt"]
     if not specs:
         return []
+    taken = before_guests(planner)
     try:
         if virt["xen"] and not virt["xen_answers"]:
             raise EpycError("this is Xen's dom0, and `xl info -n` gave no layout; it needs root and a running xenstore")
@@ -44,17 +54,20 @@ def place_guests(planner: Planner, pools: list[Pool] | None) -> list[Placement]:
             planner.note(f"Guests are placed without knowing of every domain: {problem}")
         if host_memory_kb(planner) is None:
             planner.note("The nodes do not tell their memory, so that of the guests is unchecked.")
-        requirements = [_requirement(planner, spec, pools) for spec in specs]
-        placements = place(_capacity(planner, pools, requirements), requirements, existing_placements(planner))
+        requirements = _requirements(planner, specs, pools, movable)
+        earlier = existing_placements(planner) | {
+            one.requirement.name: [ExistingPlacement(one.cpus, {cell.node: cell.memory_kb for cell in one.cells})]
+            for one in like
+        }
+        placements = place(_capacity(planner, taken, pools, movable, requirements), requirements, earlier)
         return within_limits(planner, placements)
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
 
 
-def held_memory(planner: Planner, sized: Collection[int]) -> Counter[Account]:
-    """By page size and node. In the pools that we size, pages that may come from any node are spread over them all."""
-    held: Counter[Account] = sum((other.memory for other in other_domains(planner)), Counter())
-    nodes = _guest_nodes(planner)
+def by_node(planner: Planner, held: Counter[Account], sized: Collection[int]) -> Counter[Account]:
+    """In the pools that we size, pages that may come from any node are spread over them all."""
+    held, nodes = held.copy(), _guest_nodes(planner)
     for size in sized:
         pages = held.pop((size, HOST), 0) // size
         for index, node in enumerate(reversed(nodes)):
@@ -62,39 +75,53 @@ def held_memory(planner: Planner, sized: Collection[int]) -> Counter[Account]:
     return +held
 
 
+def dpdk_sizes(planner: Planner, taken: HostMap) -> set[int]:
+    """The page size that DPDK needs a pool of. Someone else's pool that is large enough stays theirs."""
+    live = live_pages(planner)
+    return {size for (size, node), kb in taken.of("device").memory.items() if kb > live[size, node]}
+
+
+@decision
 def _guest_nodes(planner: Planner) -> list[int]:
     layout, workload = planner.layout, reservation(planner).workload
     return sorted({layout.memory_node(node.id) for node in layout.nodes.values() if node.cpus & workload})
 
 
-def _live_pools(planner: Planner) -> Counter[Account]:
-    nodes = planner.facts["nodes"]
-    return Counter({(p["size_kb"], node["id"]): p["total"] * p["size_kb"] for node in nodes for p in node["hugepages"]})
-
-
-def _capacity(planner: Planner, pools: list[Pool] | None, requirements: list[Requirement]) -> HostCapacity:
+def _capacity(
+    planner: Planner, taken: HostMap, pools: list[Pool] | None, movable: Collection[int], guests: list[Requirement]
+) -> HostCapacity:
     ours = {pool.size_kb for pool in [*(pools or []), *recorded_pools(planner)]}
-    ours |= {requirement.page_kb for requirement in requirements if requirement.page_kb and pools is None}
+    if pools is None:
+        ours |= {guest.page_kb for guest in guests if guest.page_kb} | dpdk_sizes(planner, taken)
+    sized = ours if pools is None else movable
     # Pools that are set aside, and so are accounts of their own: the planned ones, and those that are not ours.
-    aside = Counter({account: kb for account, kb in _live_pools(planner).items() if account[0] not in ours})
-    aside += Counter({(p.size_kb, node): n * p.size_kb for p in pools or [] for node, n in p.nodes.items()})
+    aside = Counter({account: kb for account, kb in live_pages(planner).items() if account[0] not in ours})
+    for pool in (pool for pool in pools or [] if pool.size_kb not in movable):
+        aside += Counter({(pool.size_kb, node): count * pool.size_kb for node, count in pool.nodes.items()})
     room = _general_room(planner)
     for (size, node), kb in aside.items():
         room[size, node], room[size, HOST] = kb, room.get((size, HOST), 0) + kb
         for account in {(GENERAL, node), (GENERAL, HOST)} & room.keys() if planner.layout.nodes[node].cpus else ():
             room[account] -= kb
-    sized = ours if pools is None else set()
-    held: Counter[Account] = Counter()
-    for (size, node), kb in held_memory(planner, sized).items():
-        pool = GENERAL if size in sized else size
-        if node != HOST or not planner.settings["force_hugepages"]:
-            held.update(dict.fromkeys({(pool, node), (pool, HOST)}, kb))
+
+    def charged(holding: Holding) -> Holding:
+        memory: Counter[Account] = Counter()
+        # What a listed guest has of any node is its own to use again, wherever it is placed.
+        held = by_node(planner, Counter(holding.memory), () if holding.until_restart else sized)
+        for (size, node), kb in held.items():
+            pool = GENERAL if size in sized else size
+            if node != HOST or not planner.settings["force_hugepages"]:
+                memory.update(dict.fromkeys({(pool, node), (pool, HOST)}, kb))
+        return replace(holding, memory=memory)
+
+    # The pages that a program uses may be those that DPDK was given.
+    dpdk = taken.of("device").memory
+    holdings = (replace(one, memory=Counter(one.memory) - dpdk) if one.kind == "programs" else one for one in taken)
     return HostCapacity(
         planner.layout,
         reservation(planner).workload,
         room,
-        {other.name: other.cpus for other in other_domains(planner) if other.cpus},
-        held,
+        HostMap(tuple(charged(one) if one.memory else one for one in holdings)),
         shared=planner.settings["guest_mode"] == "shared",
     )
 
@@ -114,7 +141,20 @@ def _general_room(planner: Planner) -> dict[Account, int]:
     return room if total is None else {**room, (GENERAL, HOST): host_allowance_kb(total)}
 
 
-def _requirement(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> Requirement:
+def _requirements(
+    planner: Planner, specs: list[GuestSpec], pools: list[Pool] | None, movable: Collection[int]
+) -> list[Requirement]:
+    """Most guests are like another but for their names."""
+    alike: dict[object, Requirement] = {}
+    requirements = []
+    for spec in specs:
+        if (key := tuple(item for item in spec.items() if item[0] not in ("name", "vmid"))) not in alike:
+            alike[key] = _requirement(planner, spec, pools, movable)
+        requirements.append(replace(alike[key], name=str(spec["name"])))
+    return requirements
+
+
+def _requirement(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, movable: Collection[int]) -> Requirement:
     try:
         if spec.get("exclusive_l3") and planner.settings["guest_mode"] == "shared":
             raise EpycError("exclusive_l3 needs epyc_guest_mode: pinned")
@@ -127,7 +167,7 @@ def _requirement(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) ->
         spec["vcpus"],
         spec["memory"],
         page_kb,
-        pool=page_kb if page_kb and pools is not None else GENERAL,
+        pool=page_kb if page_kb and pools is not None and page_kb not in movable else GENERAL,
         near=near,
         exclusive_l3=spec.get("exclusive_l3", False),
         scatter=spec.get("scatter", False),
@@ -150,7 +190,7 @@ def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> int
     if asked and obstacle:
         raise EpycError(f"{obstacle}; leave out its hugepages")
     if pools is not None:
-        offered |= {size for (size, _), kb in _live_pools(planner).items() if kb}
+        offered |= {size for (size, _), kb in live_pages(planner).items() if kb}
     if asked and asked not in offered:
         way = (
             f"it has {' and '.join(map(sizes.show, sorted(offered)))}"

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from .model import Account, Room
+from ..planning.host_map import Account
+from .model import Room
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Span:
     # For each cell: where its memory comes from, and its share.
     accounts: tuple[Account, ...]
     weights: tuple[int, ...]
+    # The cell that is filled before any other gets more than it must.
+    first: int | None = None
 
     @cached_property
     def fair_kb(self) -> tuple[int, ...]:
@@ -69,7 +72,19 @@ def divide(spans: Sequence[Span], room: Room) -> list[list[int]] | None:
             relieve(account, 0, set())
             if left[account] <= before:
                 return None
+    for span, share in zip(spans, shares, strict=True):
+        if span.first is not None:
+            _fill(span, span.first, share, left)
     return shares
+
+
+def _fill(span: Span, first: int, share: list[int], left: dict[Account, int]) -> None:
+    unit, target = span.unit_kb, span.accounts[first]
+    for cell, source in enumerate(span.accounts):
+        kb = min(share[cell] - unit, left[target] // unit * unit) if source != target else 0
+        share[cell], share[first] = share[cell] - kb, share[first] + kb
+        left[source] += kb
+        left[target] -= kb
 
 
 def least_taken(spans: Sequence[Span], room: Room) -> Counter[Account]:

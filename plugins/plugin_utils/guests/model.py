@@ -5,16 +5,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ...module_utils.cpuset import CpuSet
+from ..planning.host_map import GENERAL, Account, HostMap
 from ..planning.layout import Core, Layout
 
-# Memory is drawn from accounts, each a pool on a node. A pool is named by its page size in kB, but for this one:
-# all that is not yet set aside as huge pages.
-GENERAL = 0
-# In place of a node: the limit on all nodes together.
-HOST = -1
-Account = tuple[int, int]
 Room = Mapping[Account, int]
 
 
@@ -60,9 +56,8 @@ class HostCapacity:
     layout: Layout
     workload: CpuSet
     room: Room
-    # What other domains have of that: CPUs by domain, and memory.
-    held_cpus: Mapping[str, CpuSet] = field(default_factory=dict)
-    held_memory: Room = field(default_factory=dict)
+    # Who has what of that, with their memory in the accounts of `room`.
+    taken: HostMap = field(default_factory=HostMap)
     # Bind guests to nodes, instead of giving each its own cores.
     shared: bool = False
 
@@ -86,7 +81,7 @@ class Placement:
     cores: tuple[Core, ...]
     pins: tuple[int, ...]
 
-    @property
+    @cached_property
     def cpus(self) -> CpuSet:
         return frozenset().union(*(cell.cpus for cell in self.cells))
 

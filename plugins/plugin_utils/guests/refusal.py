@@ -4,20 +4,22 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
 from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
+from ..planning.host_map import GENERAL, HOST, Account, Hold, HostMap
 from ..wording import count, some
 from .choices import Chooser
 from .memory import divide, less
-from .model import GENERAL, HOST, Account, HostCapacity, Requirement
+from .model import Requirement
 from .remaining import RemainingCapacity
 from .search import SearchResult
 
 
-def explain(capacity: HostCapacity, chooser: Chooser, found: SearchResult) -> str:
+def explain(taken: HostMap, chooser: Chooser, found: SearchResult) -> str:
     requirement, remaining = found.unplaced[0], _settled(found.left)
     size = f"{count(requirement.vcpus, 'vCPU')}, {sizes.show(requirement.memory_kb)}"
     others = f", nor {some([one.name for one in found.unplaced[1:]])}" if found.unplaced[1:] else ""
@@ -29,15 +31,29 @@ def explain(capacity: HostCapacity, chooser: Chooser, found: SearchResult) -> st
         )
     else:
         said.append("No further guest would fit.")
-    if capacity.held_cpus:
-        said.append(
-            f"Other domains hold {some([f'{to_list(cpus)} ({name})' for name, cpus in capacity.held_cpus.items()])}."
-        )
+    said += _holders(taken.at_least(Hold.TAKEN), requirement)
     if not requirement.scatter and chooser.first(remaining, replace(requirement, scatter=True)):
         said.append("With `scatter: true` it would fit, on more CCXs or nodes.")
     if found.gave_up:
         said.append("Not every arrangement was tried; listing the guests in another order may find one.")
     return " ".join(said)
+
+
+def _holders(taken: HostMap, guest: Requirement) -> Iterator[str]:
+    taken = taken.where(lambda one: one.kind != "host" and one.name != guest.name)
+    staying, leaving = taken.where(lambda one: not one.until_restart), taken.where(lambda one: one.until_restart)
+    if domains := [
+        f"{to_list(one.cpus)} ({one.name})" for one in staying.of("guest", "domain", "emulator") if one.cpus
+    ]:
+        yield f"Other domains hold {some(domains)}."
+    if others := staying.of("device", "affinity").describe():
+        yield f"Also held: {others}."
+    if any(pool == guest.pool for pool, _ in staying.of("programs", "device").memory):
+        yield "Pages that DPDK needs, or that other programs use, are not free."
+    if guests := [one.name for one in leaving.of("guest") if one.cpus or one.memory]:
+        yield f"The old cores and memory of {some(guests)} stay taken while they run; shut them down, and run again."
+    if services := leaving.of("service").describe():
+        yield f"Running services hold {services}; stop them for this run, or give them `restart: true`."
 
 
 def _settled(remaining: RemainingCapacity) -> RemainingCapacity:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from operator import eq
 
 from ...module_utils.cpuset import CpuSet
+from ..planning.host_map import HOST, Account
 from ..planning.layout import Core
 from .memory import Span, divide
-from .model import HOST, Account, HostCapacity, Requirement, Room
+from .model import HostCapacity, Requirement, Room
 
 _NO_NODE = -1
 
@@ -56,6 +57,15 @@ class HostCores:
     def account(self, requirement: Requirement, node: int) -> Account:
         return requirement.pool, self.memory_node[node]
 
+    def span(self, requirement: Requirement, weights: Mapping[int, int], memory_kb: int, fill: bool = True) -> Span:
+        """A guest that leaves the node it is `near` only for more memory fills that node first."""
+        near, accounts = requirement.near, tuple(self.account(requirement, node) for node in weights)
+        first = None
+        if fill and near is not None and near in weights:
+            fits_there = self.cores_for(requirement) <= sum(len(self.cores[ccx]) for ccx in self.ccxs_of[near])
+            first = list(weights).index(near) if fits_there else None
+        return Span(memory_kb, requirement.unit_kb, accounts, tuple(weights.values()), first)
+
     def free_cores(self, busy: CpuSet | set[int]) -> list[list[Core]]:
         return [[core for core in cores if busy.isdisjoint(core.threads)] for cores in self.cores]
 
@@ -85,7 +95,7 @@ class RemainingCapacity:
         if len(nodes) == 1:
             charged.append(accounts[0])
         else:
-            spans = (*spans, Span(memory_kb, requirement.unit_kb, accounts, tuple(nodes.values())))
+            spans = (*spans, self.host.span(requirement, nodes, memory_kb))
         for account in charged:
             room[account] = room.get(account, 0) - memory_kb
             if room[account] < 0:

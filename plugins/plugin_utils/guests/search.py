@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from ..planning.host_map import HOST
 from .choices import Chooser, OutOfSteps
-from .model import HOST, Requirement
+from .model import Requirement
 from .remaining import Choice, RemainingCapacity
 
 BACKTRACKING_STEPS = 40_000
@@ -28,7 +29,7 @@ class SearchResult(NamedTuple):
 
 def search(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> SearchResult:
     """The order given comes first so that, even without a record, a guest added at the end moves no other."""
-    in_order = _greedy(chooser, remaining, requirements)
+    in_order = greedy(chooser, remaining, requirements)
     if not in_order.unplaced or not _within_totals(chooser, remaining, requirements):
         return in_order
     hardest_first = sorted(
@@ -38,7 +39,7 @@ def search(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequenc
 
     @cache
     def with_tight(count: int) -> SearchResult:
-        return _greedy(chooser, remaining, tightly[:count] + hardest_first[count:])
+        return greedy(chooser, remaining, tightly[:count] + hardest_first[count:])
 
     if not with_tight(0).unplaced:
         return with_tight(0)
@@ -51,7 +52,7 @@ def search(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequenc
         return in_order._replace(gave_up=True)
 
 
-def _greedy(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> SearchResult:
+def greedy(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> SearchResult:
     choices, unplaced = {}, []
     # Guests like these need not be tried again until another guest has been placed.
     refused: set[tuple[Requirement, bool]] = set()

@@ -3,12 +3,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...module_utils import sizes
 from ...module_utils.boot import pages as boot_pages
 from ...module_utils.boot.line import HUGEPAGES, split
 from ...module_utils.errors import EpycError
+from ..guests.model import Placement
 from ..guests.pools import pools_for_guests, protect_domains
 from ..guests.proxmox_limits import note_who_frees
 from ..planning.capacity import (
@@ -23,10 +24,13 @@ from ..planning.capacity import (
     pools_of,
     recorded_pools,
 )
+from ..planning.device_cores import holds_any
 from ..planning.listed import listed_names
 from ..planning.planner import Planner, decision
 from ..settings.generated.values import PoolSpec
 from ..settings.setting import POOL_ROLES, Keyword
+from ..wording import some
+from .following import follow
 from .page_counts import divided, request_text
 
 
@@ -35,6 +39,8 @@ class Pools:
     # What this call's settings come to, and the pools of other sizes that earlier calls set.
     asked: list[Pool]
     kept: list[Pool]
+    # Where listed pools leave the guests, or why they do not fit. The refusal is the role `guests`'s to raise.
+    guests: list[Placement] | EpycError = field(default_factory=list)
 
     @property
     def pools(self) -> list[Pool]:
@@ -57,9 +63,14 @@ def hugepage_pools(planner: Planner) -> Pools | Keyword | None:
         raise EpycError(f"epyc_hugepages: {error}") from None
     is_listed = all("nodes" in request for request in requests)
     how = "as listed" if is_listed else "spread over the nodes that have both memory and workload CPUs"
-    planned = _beside_kept(planner, pools, how)
-    _protect_pages_in_use(planner, pools)
-    return planned
+    followed = follow(planner, pools, [request["size"] for request in requests if "nodes" not in request])
+    if followed.users:
+        how = f"on the nodes of {some(followed.users)}"
+    planned = _beside_kept(planner, followed.pools, how)
+    _protect_pages_in_use(planner, followed.pools)
+    for note in followed.notes:
+        planner.note(note)
+    return replace(planned, guests=followed.guests)
 
 
 def pools_for_role(planner: Planner, planned: Pools, role: str) -> list[Pool]:
@@ -106,7 +117,7 @@ def _has_booted_with(planner: Planner, args: list[str]) -> bool:
 
 
 def _for_guests(planner: Planner) -> Pools | None:
-    if planner.settings["guests"] is None and not recorded_pools(planner):
+    if planner.settings["guests"] is None and not recorded_pools(planner) and not holds_any(planner):
         return None
     pools = pools_for_guests(planner)
     if kept_pools(planner, [pool.size_kb for pool in pools]) and pools != recorded_pools(planner):

@@ -30,6 +30,8 @@ class Pool:
     # What the counts were worked out from: the setting's entry with the nodes that it was for, and each node's memory.
     request: str = ""
     memory_kb: Mapping[str, int] = field(default_factory=dict)
+    # The counts before the pages followed bound services.
+    spread: dict[int, int] | None = None
 
     @property
     def total_kb(self) -> int:
@@ -102,6 +104,8 @@ def memo_of(pools: list[Pool]) -> PoolsMemo:
     }
     if any(_origin(memo, pool.size_kb) != origins[str(pool.size_kb)] for pool in pools):
         memo["origins"] = origins
+    if spread := [Pool(pool.size_kb, pool.spread) for pool in pools if pool.spread]:
+        memo["spread"] = as_data(spread)
     return memo
 
 
@@ -118,12 +122,16 @@ def _origin(memo: PoolsMemo, size_kb: int) -> PoolOrigin:
 def pools_of(planner: Planner, role: str) -> list[Pool]:
     """The pools that a role has recorded for this layout."""
     memo = planner.memo(memos.pools(role))
-    return [_recorded(pool, _origin(memo, pool["size_kb"])) for pool in memo["pools"]] if memo else []
+    return [_recorded(memo, pool) for pool in memo["pools"]] if memo else []
 
 
-def _recorded(pool: PoolCounts, origin: PoolOrigin) -> Pool:
-    nodes = {int(node): count for node, count in pool["nodes"].items()}
-    return Pool(pool["size_kb"], nodes, origin["default"], origin["request"], origin["memory_kb"])
+def _recorded(memo: PoolsMemo, pool: PoolCounts) -> Pool:
+    def by_node(counts: PoolCounts) -> dict[int, int]:
+        return {int(node): count for node, count in counts["nodes"].items()}
+
+    size_kb, origin = pool["size_kb"], _origin(memo, pool["size_kb"])
+    spread = next((by_node(even) for even in memo.get("spread", []) if even["size_kb"] == size_kb), None)
+    return Pool(size_kb, by_node(pool), origin["default"], origin["request"], origin["memory_kb"], spread)
 
 
 def is_kept(planner: Planner, pool: Pool) -> bool:

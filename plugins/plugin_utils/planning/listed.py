@@ -75,6 +75,7 @@ def recorded_names(planner: Planner) -> list[str]:
     return [subject.removeprefix(memos.GUEST_PREFIX) for subject in subjects if subject.startswith(memos.GUEST_PREFIX)]
 
 
+@decision
 def listed_names(planner: Planner) -> set[str]:
     return {guest["name"] for guest in listed_guests(planner)}
 

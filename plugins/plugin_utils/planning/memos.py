@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, NewType, TypedDict, TypeVar, cast
 
 from ...module_utils.state.model import State
+from ...module_utils.virt.model import Domain
 
 T = TypeVar("T")
 # Made only by `MemoSlot.write`, so that whoever writes a memo and whoever reads it use the same type.
@@ -34,7 +35,12 @@ class MemoSlot(Generic[T]):
         return cast("T | None", applied["memo"]) if applied else None
 
 
-class ReservedMemo(TypedDict):
+class _Chosen(TypedDict, total=False):
+    # `auto` or `minimal`, where one of them chose the cores.
+    rule: str
+
+
+class ReservedMemo(_Chosen):
     cpus: str
 
 
@@ -48,12 +54,14 @@ class Dom0Memo(TypedDict):
     memory_kb: int
 
 
-class _VmMemo(TypedDict, total=False):
+class _Origin(TypedDict, total=False):
     # Only under Proxmox, where a name can change or repeat.
     vmid: int
+    # Its domain before tuning, if that had pins, bound memory or huge pages.
+    original: Domain
 
 
-class GuestMemo(_VmMemo):
+class GuestMemo(_Origin):
     cpus: str
     # What no other guest may have: those CPUs, or their whole CCXs under `exclusive_l3`.
     kept_cpus: str
@@ -61,6 +69,22 @@ class GuestMemo(_VmMemo):
     memory_kb: dict[str, int]
     page_kb: int | None
     cpu_model: str | None
+
+
+class ServiceMemo(TypedDict):
+    # The CPUs of the place that it asks for, and those of them that it has.
+    place: str
+    cpus: str
+    # The nodes that huge pages follow it to.
+    page_nodes: list[int]
+
+
+class DeviceMemo(TypedDict):
+    cpus: str
+    # The number of cores, where the setting gave one.
+    asked: int | None
+    # Whether guests and services are kept off them.
+    held: bool
 
 
 class PoolCounts(TypedDict):
@@ -89,6 +113,8 @@ class _PoolsOfOneCall(TypedDict):
 class PoolsMemo(_PoolsOfOneCall, total=False):
     # By page size in kB. Only where different calls planned the pools, so that the keys above cannot tell.
     origins: dict[str, PoolOrigin]
+    # For the pools that follow services: their even counts, which come back when no service is bound.
+    spread: list[PoolCounts]
 
 
 RESERVED = MemoSlot[ReservedMemo]("reserved_cores", "reserved")
@@ -105,6 +131,15 @@ def pools(role: str) -> MemoSlot[PoolsMemo]:
 
 def guest(name: str) -> MemoSlot[GuestMemo]:
     return MemoSlot("guests", GUEST_PREFIX + name)
+
+
+def service(unit: str) -> MemoSlot[ServiceMemo]:
+    return MemoSlot("workloads", unit)
+
+
+def devices(consumer: str) -> MemoSlot[dict[str, DeviceMemo]]:
+    """By PCI address, for the file of DPDK or fio."""
+    return MemoSlot("workloads", consumer)
 
 
 def total_mb(consumer: str) -> MemoSlot[int]:

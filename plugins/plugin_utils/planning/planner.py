@@ -94,6 +94,11 @@ class Planner(TypedSubjects[Subject]):
         asked = self.settings["prune"]
         return bool(self.whole_host if asked is None else asked) and not self.settings.asks_nothing()
 
+    def undoes(self, name: SettingName) -> bool:
+        """Whether the recorded entries of a list, such as guests, go unless the list names them."""
+        keyword = self.settings.keyword(name)
+        return keyword is Keyword.ABSENT or (self.prunes and keyword is not Keyword.UNMANAGED)
+
     def decide(self, topic: str, value: object, reason: str) -> None:
         self.decisions[topic] = (str(value).lower() if isinstance(value, bool) else str(value), reason)
 

@@ -12,8 +12,13 @@ from ...module_utils.errors import EpycError
 from ..settings.generated.values import ReservedRule
 from ..settings.setting import Keyword
 from . import memos
+from .devices import node_of
+from .found import found, recorded_guests
+from .host_map import Holding, HostMap
 from .layout import Core, Layout, cpus_of
 from .planner import Planner, decision
+
+_AROUND = "as it chose them around the cores that were pinned or isolated"
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,11 @@ def reservation(planner: Planner) -> Reservation:
         cpus, reason = frozenset(), source
     else:
         try:
-            cpus, how = _choose(layout, rule)
+            cpus, how = _around(planner, rule) if isinstance(rule, str) else _given(layout, rule)
         except EpycError as error:
             raise EpycError(f"epyc_reserved: {error}") from None
         reason = f"{source}: {how}"
+        _note_sharers(planner, cpus, is_chosen=isinstance(rule, str) and not planner.is_xen_host)
     if rule is not None or cpus:
         planner.decide("reserved", to_list(cpus) or "none", reason)
     if layout.without_node:
@@ -49,24 +55,79 @@ def reservation(planner: Planner) -> Reservation:
     return Reservation(cpus, layout.cpus - cpus)
 
 
-def _choose(layout: Layout, rule: Literal["auto"] | ReservedRule) -> tuple[CpuSet, str]:
-    if rule == "auto":
-        return _auto(layout)
+def reserved_memo(planner: Planner) -> memos.Memo:
+    rule, memo = planner.settings["reserved"], memos.ReservedMemo(cpus=to_list(reservation(planner).reserved))
+    return memos.RESERVED.write({**memo, "rule": rule} if isinstance(rule, str) else memo)
+
+
+def _given(layout: Layout, rule: ReservedRule) -> tuple[CpuSet, str]:
     cpus, how = _listed(layout, rule["cpus"]) if "cpus" in rule else _counted(layout, rule)
     if cpus == layout.cpus:
         raise EpycError(f"{to_list(cpus)} is every CPU, which leaves none for workloads; {_advice(layout)}")
     return cpus, how
 
 
-def _auto(layout: Layout) -> tuple[CpuSet, str]:
-    if len(layout.cores) < 2:
-        return frozenset(), "a single core cannot be divided"
+def _around(planner: Planner, rule: Literal["auto", "minimal"]) -> tuple[CpuSet, str]:
+    """The rule's usual cores, or others where those are pinned. Recorded ones stand until a domain takes one."""
+    layout = planner.layout
+
+    def choose(held: CpuSet) -> tuple[CpuSet, str]:
+        if len(layout.cores) < 2:
+            return frozenset(), "a single core cannot be divided"
+        # The kernel keeps CPU 0 busy, whoever else is there.
+        held = held.difference(layout.cores[0].threads)
+        return _auto(layout, held) if rule == "auto" else _minimal(planner, held)
+
+    usual, how = choose(frozenset())
+    if planner.is_xen_host:
+        # No record tells where dom0 is, and its size would change with the guests that happen to run.
+        return usual, how
+    pinned, recorded = _pinned(planner), planner.memo(memos.RESERVED)
+    cpus = cpus_of([core for core in layout.cores if recorded and core.threads[0] in parse(recorded["cpus"])])
+    if recorded and (recorded.get("rule") == rule or cpus == usual):
+        pinned = pinned.where(lambda one: one.kind == "domain" or not one.cpus <= cpus)
+        if not pinned.of("domain").on(cpus.difference(layout.cores[0].threads)).holdings:
+            return cpus, how if cpus == usual else _AROUND
+    cpus, _ = choose(pinned.cpus)
+    return cpus, how if cpus == usual else _AROUND
+
+
+def _pinned(planner: Planner) -> HostMap:
+    """A service that was put on CPU 0 is one of the host's own. Another domain's emulator may well share its cores."""
+    first = planner.layout.cores[0].threads
+    devices = (memo for consumer in ("dpdk", "fio") for memo in (planner.memo(memos.devices(consumer)) or {}).values())
+    return (
+        found(planner)
+        .where(lambda one: not one.shared and one.kind != "emulator")
+        .where(lambda one: one.kind != "affinity" or one.cpus.isdisjoint(first))
+        .plus(recorded_guests(planner))
+        .plus(Holding("device", "", parse(memo["cpus"])) for memo in devices if memo["held"])
+    )
+
+
+def _note_sharers(planner: Planner, cpus: CpuSet, is_chosen: bool) -> None:
+    first = frozenset(planner.layout.cores[0].threads)
+    for one in _pinned(planner).of("domain", "guest").on(cpus):
+        if one.until_restart:
+            planner.note(f"Until it is restarted, {one.name} runs on the reserved CPUs {to_list(one.cpus & cpus)}.")
+        elif one.kind == "domain":
+            cause = "CPU 0's core is always reserved" if one.cpus & cpus <= first else "epyc_reserved names them"
+            planner.note(
+                f"Warning: the host's services and IRQs share CPUs {to_list(one.cpus & cpus)} with {one.holder}, since "
+                f"{cause}. Pin it elsewhere{'' if is_chosen else ', reserve other cores'}, or list it in epyc_guests."
+            )
+
+
+def _auto(layout: Layout, held: CpuSet = frozenset()) -> tuple[CpuSet, str]:
     chosen: list[Core] = []
     whole = True
     for cores in _grouped(layout, lambda core: core.socket).values():
         first = len(layout.ccxs[cores[0].ccx].cores)
         count = max(first if first * 8 <= len(cores) else min(-(-len(cores) // 16), first), 2)
-        chosen += cores[:count]
+        free = [core for core in cores if held.isdisjoint(core.threads)]
+        if count % first == 0 and layout.cores[0] not in cores:
+            free.sort(key=lambda core: not held.isdisjoint(layout.ccxs[core.ccx].cpus))
+        chosen += free[:count]
         whole &= count % first == 0
     cap = max(len(layout.cores) // 4, 1)
     if len(chosen) > cap:
@@ -74,6 +135,19 @@ def _auto(layout: Layout) -> tuple[CpuSet, str]:
     if whole:
         return cpus_of(chosen), "whole CCXs at the start of each socket, so the host shares no L3 with workloads"
     return cpus_of(chosen), "one core in sixteen, and at least two, from each socket's first CCX"
+
+
+def _minimal(planner: Planner, held: CpuSet) -> tuple[CpuSet, str]:
+    layout = planner.layout
+    nodes = {node_of(planner, device) for device in planner.facts["devices"]} - {None, layout.cores[0].node}
+    free = {
+        node: [core for core in cores if held.isdisjoint(core.threads)]
+        for node, cores in _grouped(layout, lambda core: core.node).items()
+    }
+    chosen = [layout.cores[0], *(core for node, cores in free.items() if node in nodes for core in cores[:1])]
+    return cpus_of(
+        chosen[: len(layout.cores) - 1]
+    ), "CPU 0's core, and one core on each other node that has I/O devices"
 
 
 def _counted(layout: Layout, rule: ReservedRule) -> tuple[CpuSet, str]:
@@ -120,5 +194,10 @@ def _grouped(layout: Layout, key: Callable[[Core], int | None]) -> dict[int | No
     return groups
 
 
+def usual_auto(layout: Layout) -> CpuSet:
+    """What `auto` picks where nothing is pinned."""
+    return _auto(layout)[0] if layout.cores[1:] else frozenset()
+
+
 def _advice(layout: Layout) -> str:
-    return f"{to_list(_auto(layout)[0]) or 'none'} would do, as `auto` picks"
+    return f"{to_list(usual_auto(layout)) or 'none'} would do, as `auto` picks"

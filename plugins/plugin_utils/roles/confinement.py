@@ -15,8 +15,9 @@ from ..planning import items, memos
 from ..planning.housekeeping import crowding_risk
 from ..planning.planner import Planner, Subject
 from ..planning.reserved import reservation
+from ..planning.service_places import service_places
 from ..settings.setting import Keyword
-from ..workloads.services import plan_services, working_units
+from ..workloads.services import working_units
 from .containers import plan_containers, trapped_containers
 
 # Work that runs beneath system.slice. That of libvirt, Proxmox, containerd and kubelet has top-level cgroups.
@@ -134,8 +135,8 @@ def _trapped(planner: Planner) -> str:
 
 def _bound(planner: Planner) -> set[str]:
     """The services that the role `workloads` puts on the workload CPUs."""
-    planned = {unit for unit, subject in plan_services(planner).items() if subject is not Keyword.ABSENT}
-    is_left_alone = planner.settings["services"] is not Keyword.ABSENT and not planner.prunes
+    planned = set(service_places(planner))
+    is_left_alone = not planner.undoes("services")
     planned.update(planner.facts["state"]["applied"].get("workloads", {}) if is_left_alone else ())
     return planned.union(*(working_units(planner, unit) for unit in planned))
 

@@ -4,24 +4,21 @@
 from __future__ import annotations
 
 from ...module_utils import sizes
-from ...module_utils.cpuset import CpuSet, parse, to_list
+from ...module_utils.cpuset import CpuSet, to_list
 from ...module_utils.errors import EpycError
+from ..allocation import guest_placements
 from ..guests import needs, proxmox, sev, xen
-from ..guests.inputs import place_guests
 from ..guests.model import Placement
 from ..guests.planned import PlannedGuest
-from ..guests.pools import sizing_placements
 from ..guests.proxmox_limits import is_vm, vmid_of
 from ..guests.topology import CpuMode, GuestTopology, cpu_mode, generation_warnings, topology_of
-from ..hugepages.pools import Pools, hugepage_pools
 from ..planning import memos
-from ..planning.capacity import Pool, recorded_pools
 from ..planning.listed import listed_guests
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
-from ..settings.setting import Keyword
 from ..wording import count, some
+from .map_view import unpinned_beside
 
 
 @decision
@@ -30,8 +27,7 @@ def planned_guests(planner: Planner) -> list[PlannedGuest]:
     if not specs:
         return []
     sev.host_level(planner)
-    is_sized = planner.settings["hugepages"] == "guests"
-    placements = sizing_placements(planner) if is_sized else place_guests(planner, _given_pools(planner))
+    placements = guest_placements(planner)
     try:
         guests = [_guest(planner, spec, placement) for spec, placement in zip(specs, placements, strict=True)]
         sev.refuse_too_many(planner, [guest.encryption.level for guest in guests if guest.encryption])
@@ -39,13 +35,6 @@ def planned_guests(planner: Planner) -> list[PlannedGuest]:
         raise EpycError(f"epyc_guests: {error}") from None
     _report(planner, guests)
     return guests
-
-
-def _given_pools(planner: Planner) -> list[Pool]:
-    pools = hugepage_pools(planner)
-    if isinstance(pools, Pools):
-        return pools.pools
-    return recorded_pools(planner) if pools is Keyword.UNMANAGED or (pools is None and not planner.prunes) else []
 
 
 def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> PlannedGuest:
@@ -121,7 +110,8 @@ def _report(planner: Planner, guests: list[PlannedGuest]) -> None:
     cpus = to_list(frozenset().union(*(placement.cpus for placement in placements)))
     how = "each bound to the fewest nodes, whose CPUs it shares"
     if guests[0].is_pinned:
-        how = "each on cores of its own, in the fewest nodes and CCXs"
+        cores = "cores that only unpinned guests share" if unpinned_beside(planner) else "cores of its own"
+        how = f"each on {cores}, in the fewest nodes and CCXs"
         planner.note("Pinned guests have no balloon, and cannot migrate as they are to a host of another layout.")
     planner.decide(
         "guests",
@@ -134,14 +124,3 @@ def _report(planner: Planner, guests: list[PlannedGuest]) -> None:
             warned.setdefault(warning, []).append(guest.name)
     for warning, names in warned.items():
         planner.note(f"{some(names)}: {warning}.")
-    if guests[0].is_pinned:
-        _note_guests_on_old_cores(planner, {guest.name: guest.placement.cpus for guest in guests})
-
-
-def _note_guests_on_old_cores(planner: Planner, planned: dict[str, CpuSet]) -> None:
-    for domain in planner.facts["state"]["virt"]["running"]:
-        left = parse(domain["cpus"]) - planned[domain["name"]] if domain["name"] in planned else frozenset()
-        if new_owners := [name for name, cpus in planned.items() if cpus & left]:
-            planner.note(
-                f"Until it is restarted, {domain['name']} runs on cores that are planned for {some(new_owners)}."
-            )

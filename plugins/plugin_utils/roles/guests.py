@@ -14,7 +14,7 @@ from ...module_utils.resources.file import FileItem
 from ...module_utils.virt import document, libvirt
 from ..guests import base, needs, nova, proxmox, sev, xen
 from ..guests.domain import tuning_of
-from ..guests.domain_usage import memo_of
+from ..guests.holdings import memo_of, original_of
 from ..guests.planned import PlannedGuest
 from ..guests.proxmox_limits import vms
 from ..planning import items, memos
@@ -50,6 +50,8 @@ def plan_guests(planner: Planner) -> RolePlan:
         memo = memo_of(planner.layout, guest.placement, guest.cpu.model if guest.cpu else None)
         if guest.is_vm and guest.vmid:
             memo["vmid"] = guest.vmid
+        if original := original_of(planner, guest.name):
+            memo["original"] = original
         plan[slot.subject] = Subject(planned[guest.name], per_layout=True, memo=slot.write(memo))
     return plan
 

@@ -17,6 +17,7 @@ from ..settings.setting import HOST_ROLES
 from .earlier_tuning import describe, overlaps
 from .guests import guest_files, guests_data
 from .kernel_cmdline import kernel_args
+from .map_view import map_data
 from .neighbours import beside_neighbours
 from .workloads import workload_files
 
@@ -56,6 +57,7 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
         "kernel_args": kernel_args(planner),
         "hugepages": as_data(pools.pools) if isinstance(pools, Pools) else [],
         **guests_data(planner),
+        **map_data(planner),
         "decisions": [
             {"subject": topic, "value": value, "reason": reason} for topic, (value, reason) in planner.decisions.items()
         ],

@@ -8,10 +8,10 @@ from ...module_utils.cpuset import to_list
 from ...module_utils.record.model import Item
 from ...module_utils.resources.confinement import stand_down_drop_in
 from ...module_utils.resources.mask import MaskItem
-from ..planning import items, memos
+from ..planning import items
 from ..planning.housekeeping import housekeeping_cpus
 from ..planning.planner import Planner, RolePlan, Subject
-from ..planning.reserved import reservation
+from ..planning.reserved import reservation, reserved_memo
 from ..settings.setting import Keyword
 from .confinement import plan_confinement, workload_slice
 
@@ -36,7 +36,7 @@ def _reserved(planner: Planner, boot_unit: list[Item]) -> Subject | Keyword | No
     housekeeping = to_list(housekeeping_cpus(planner))
     masks = [MaskItem(kind="mask", name=path, cpus=housekeeping) for path in _MASKS if housekeeping]
     planned = [*masks, workload_slice(planner), *_runner(planner, to_list(cpus.workload)), *boot_unit]
-    return Subject(planned, per_layout=True, memo=memos.RESERVED.write({"cpus": to_list(cpus.reserved)}))
+    return Subject(planned, per_layout=True, memo=reserved_memo(planner))
 
 
 def _runner(planner: Planner, cpus: str) -> list[Item]:

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...module_utils.record.model import Item
+from ..allocation import device_cores
 from ..planning import items, memos
+from ..planning.device_cores import memo_of
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..rendering import render
 from ..settings.setting import Keyword
@@ -73,6 +75,9 @@ def _installed(planner: Planner, consumer: str) -> Subject:
     ]
     if consumer in _COUNTS_MEMORY:
         return _with_memory(planner, consumer, files)
+    if consumer in ("dpdk", "fio"):
+        memo = memos.devices(consumer).write(memo_of(planner, device_cores(planner), consumer))
+        return Subject(files, per_layout=True, memo=memo)
     return Subject(files, per_layout=consumer != "compiler")
 
 

@@ -42,6 +42,11 @@ def with_every_role(home: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys((home, *HOST_ROLES)))
 
 
+def with_the_map(*first: str) -> tuple[str, ...]:
+    """For a setting that tells who holds cores or pages, which every role reads that chooses any."""
+    return tuple(dict.fromkeys((*first, *(role for role in HOST_ROLES if role != "cpupower"))))
+
+
 class Keyword(Enum):
     UNMANAGED = "unmanaged"
     ABSENT = "absent"

@@ -6,21 +6,21 @@ from __future__ import annotations
 import re
 
 from ...module_utils.cpuset import to_list
+from ..allocation import device_cores
+from ..planning.device_cores import DPDK_MEMORY_KB, consumer_of
+from ..planning.places import Place
 from ..planning.planner import Planner
-from .devices import device_cores
 from .fragments import Fragments, environment
-from .places import Place
 
 # RTE_MAX_LCORE in the distributions' builds.
 _LCORE_IDS = 128
-_MEMORY_MB = 1024
 
 
 def fragments(planner: Planner) -> Fragments:
     comments = ["EAL options for each NIC, by PCI address: a thread on each of its cores, and memory on their nodes."]
     variables = {}
-    for device, cores in device_cores(planner):
-        if device["kind"] not in ("nic", "infiniband"):
+    for device, cores, _ in device_cores(planner):
+        if consumer_of(device) != "dpdk":
             continue
         name = re.sub(r"\W", "_", device["address"])
         if cores:
@@ -40,4 +40,4 @@ def _lcores(cores: Place) -> str:
 
 def _memory(planner: Planner, cores: Place) -> str:
     nodes = planner.layout.memory_nodes(cores)
-    return ",".join(str(_MEMORY_MB if node in nodes else 0) for node in range(max(nodes) + 1))
+    return ",".join(str(DPDK_MEMORY_KB >> 10 if node in nodes else 0) for node in range(max(nodes) + 1))

@@ -4,8 +4,8 @@
 from __future__ import annotations
 
 from ...module_utils.cpuset import to_list
+from ..allocation import device_cores
 from ..planning.planner import Planner
-from .devices import device_cores
 from .fragments import Fragment, Fragments
 
 
@@ -18,7 +18,7 @@ def fragments(planner: Planner) -> Fragments:
             "count": len(cores),
             "node": min(planner.layout.memory_nodes(cores[:1]), default=None),
         }
-        for device, cores in device_cores(planner)
+        for device, cores, _ in device_cores(planner)
         if device["kind"] == "nvme"
     ]
     return {"drives.fio": Fragment("workloads/drives.fio.j2", {"jobs": jobs})}

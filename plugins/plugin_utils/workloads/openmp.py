@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from ...module_utils.cpuset import runs
 from ..planning.layout import cpus_of
+from ..planning.places import Place, places
 from ..planning.planner import Planner
 from .fragments import Fragments, environment
-from .places import Place, places
 
 
 def fragments(planner: Planner) -> Fragments:

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from ...module_utils.cpuset import to_list
 from ..planning.devices import find_device
+from ..planning.places import hwloc_cores, nearest_place, places
 from ..planning.planner import Planner, decision
 from .fragments import FOLDER, Fragment, Fragments, environment
-from .places import hwloc_cores, nearest_place, places
 
 _OBJECTS = {"core": "core", "l3": "l3cache", "node": "numa"}
 _RANKFILE_OPTION = {4: "--rankfile ", 5: "--map-by rankfile:file="}

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from dataclasses import replace
 
 from ...module_utils import cpuset
 from ...module_utils.cgroups import WORKLOAD_SLICE
@@ -11,66 +11,31 @@ from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item
 from ...module_utils.resources.binding import BindingItem, Bound
 from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
-from ..planning import items
-from ..planning.devices import find_device, node_of
+from ..allocation import service_cores
+from ..planning import items, memos
+from ..planning.places import Place, cpu_list
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
+from ..planning.service_places import SUFFIX, memo_of, recorded_units, service_places
 from ..settings import names
 from ..settings.generated.values import ServiceSpec
 from ..settings.setting import Keyword
-from .places import Place, cpu_list, grouped, nearest_place, workload_cores
-
-_SUFFIX = ".service"
 
 
 def plan_services(planner: Planner) -> RolePlan:
     """A subject for each unit, so that two plays can each bind their own."""
     asked = planner.settings["services"]
     if isinstance(asked, Keyword):
-        recorded = planner.facts["state"]["applied"].get("workloads", {})
-        return {name: asked for name in recorded if name.endswith(_SUFFIX)}
+        return dict.fromkeys(recorded_units(planner), asked)
     plan: RolePlan = {}
-    turns: Counter[tuple[str, str]] = Counter()
-    for service in asked or []:
-        setting = f"epyc_services: {service['name']}"
-        pool = _pool(planner, service, setting)
-        shares = grouped(pool, "l3" if service["per"] == "ccx" else "node") if "per" in service else [pool]
-        # Services that draw on the same places carry on where the last one stopped.
-        queue = (cpu_list(pool), service.get("per", ""))
-        for unit in _units(service, len(shares)):
-            if unit in plan:
-                raise EpycError(f"epyc_services binds {unit} twice")
-            plan[unit] = _bound(planner, unit, shares[turns[queue] % len(shares)], service)
-            turns[queue] += 1
+    for unit, place in service_places(planner).items():
+        cores = service_cores(planner)[unit]
+        memo = memos.service(unit).write(memo_of(planner, place, cores))
+        plan[unit] = replace(_bound(planner, unit, cores, place.spec), memo=memo)
     given = (name for service in asked or [] for name in (service["name"], *service.get("instances", ())))
     for note in names.doubt("epyc_services", given):
         planner.note(note)
     return plan
-
-
-def _units(service: ServiceSpec, places: int) -> list[str]:
-    instances = service.get("instances", range(1, places + 1)) if service["name"].endswith("@") else [""]
-    return [f"{service['name']}{instance}{_SUFFIX}" for instance in instances]
-
-
-def _pool(planner: Planner, service: ServiceSpec, setting: str) -> Place:
-    cores = workload_cores(planner)
-    if "device" in service:
-        node = node_of(planner, find_device(planner, service["device"], setting))
-        if node is None:
-            raise EpycError(f"{setting}: the firmware names no node for {service['device']}; give its nodes instead")
-        return nearest_place(planner, node)
-    for key, field, listed in (("nodes", "node", service.get("nodes")), ("ccxs", "ccx", service.get("ccxs"))):
-        if listed is not None:
-            usable = {getattr(core, field) for core in cores} - {None}
-            chosen = cpuset.parse(listed, max(usable, default=0))
-            if not chosen or chosen - usable:
-                raise EpycError(
-                    f"{setting}: there are no workload CPUs in the {key} [{cpuset.to_list(chosen - usable)}]; "
-                    f"choose among {cpuset.to_list(usable) or 'the ccxs'}"
-                )
-            return [core for core in cores if getattr(core, field) in chosen]
-    return cores
 
 
 def _bound(planner: Planner, unit: str, place: Place, service: ServiceSpec) -> Subject:
@@ -112,7 +77,7 @@ def _units_to_bind(planner: Planner, unit: str) -> list[str]:
             f"epyc_services: {unit} runs no program, so a binding would move nothing; name the service that does "
             f"the work, which `systemctl list-dependencies {unit}` may show"
         )
-    listed = {service["name"] + _SUFFIX for service in planner.settings.get("services") or []}
+    listed = {service["name"] + SUFFIX for service in planner.settings.get("services") or []}
     return [one for one in working_units(planner, unit) if one == unit or "@." in one or one not in listed]
 
 

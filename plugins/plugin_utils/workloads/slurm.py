@@ -7,12 +7,12 @@ from collections import Counter
 
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
+from ..planning.places import hwloc_cores
 from ..planning.planner import Planner
 from ..planning.reserved import reservation
 from ..settings import names
 from .fragments import Fragment, Fragments, remark
 from .host_memory import kept_mb, ordinary_mb, steady_total_mb
-from .places import hwloc_cores
 
 
 def fragments(planner: Planner) -> Fragments:

@@ -135,9 +135,9 @@ argument_specs:
       epyc_reserved:
         type: raw
         description:
-          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
-            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - 'The cores that the host keeps for itself: C(auto), C(minimal), C({per: socket,
+            ccxs: 1}), C({per: node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - 'Value: C(auto), C(minimal), C(none), or C({per, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_tuned:
         type: str
@@ -161,6 +161,24 @@ argument_specs:
             CPUs they share.
           - 'Value: C(pinned), C(shared).'
           - The default is C(pinned).
+      epyc_workloads:
+        type: list
+        elements: str
+        description:
+          - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
+            in any case.
+          - 'Value: list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
+            C(all), C(none).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_services:
+        type: raw
+        description:
+          - 'systemd services to bind to C(nodes), C(ccxs) or the node of a C(device). With
+            C(per), each service or each of a template''s C(instances) gets the next node or
+            CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
+            that runs elsewhere. Huge pages follow it, unless it has C(hugepages: false).'
+          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart, hugepages}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kubelet:
         type: raw
         default: {}
@@ -171,3 +189,10 @@ argument_specs:
             C(strict_reservation) and C(full_cores).'
           - 'Value: C({apply, version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
             full_cores}).'
+      epyc_device_cores:
+        type: raw
+        default: {}
+        description:
+          - 'For fio and DPDK: the C(devices) that get cores of their own (by default every
+            drive and NIC), and how many C(cores) each gets (by default up to 4).'
+          - 'Value: C({devices, cores}).'

@@ -214,9 +214,9 @@ argument_specs:
       epyc_reserved:
         type: raw
         description:
-          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
-            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - 'The cores that the host keeps for itself: C(auto), C(minimal), C({per: socket,
+            ccxs: 1}), C({per: node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - 'Value: C(auto), C(minimal), C(none), or C({per, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_confine:
         type: str
@@ -301,8 +301,8 @@ argument_specs:
           - 'systemd services to bind to C(nodes), C(ccxs) or the node of a C(device). With
             C(per), each service or each of a template''s C(instances) gets the next node or
             CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
-            that runs elsewhere.'
-          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart}).'
+            that runs elsewhere. Huge pages follow it, unless it has C(hugepages: false).'
+          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart, hugepages}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_openmp:
         type: raw

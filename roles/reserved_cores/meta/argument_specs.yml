@@ -11,9 +11,9 @@ argument_specs:
       epyc_reserved:
         type: raw
         description:
-          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
-            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - 'The cores that the host keeps for itself: C(auto), C(minimal), C({per: socket,
+            ccxs: 1}), C({per: node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - 'Value: C(auto), C(minimal), C(none), or C({per, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_confine:
         type: str
@@ -77,6 +77,14 @@ argument_specs:
             profile sets it.
           - 'Value: C(auto), C(auto,nosmt), C(off).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_isolation:
+        type: raw
+        description:
+          - 'Isolation arguments for the workload CPUs. C(domain) ends load balancing there:
+            use it only where every thread is pinned.'
+          - 'Value: C(none), C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), or list
+            of C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kernel_args:
         type: raw
         description:
@@ -103,6 +111,21 @@ argument_specs:
           - Other tuning services to stop and mask, where they are installed.
           - 'Value: list of C(power-profiles-daemon), C(cpufrequtils), C(ksmtuned), C(numad).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_guests:
+        type: raw
+        description:
+          - The guests to place and tune. C(name) may be a pattern, such as C(*); C(vcpus) and
+            C(memory) are the domain's unless given; C(count) makes C(name-1), C(name-2)...
+          - 'Value: list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
+            iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_guest_mode:
+        type: str
+        description:
+          - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
+            CPUs they share.
+          - 'Value: C(pinned), C(shared).'
+          - The default is C(pinned).
       epyc_xen:
         type: raw
         description:
@@ -110,14 +133,23 @@ argument_specs:
             every value; C(none) is C(absent).
           - 'Value: C(auto), C(none), or C({dom0_memory, dom0_vcpus, dom0_nodes, dom0_pinned}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_workloads:
+        type: list
+        elements: str
+        description:
+          - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
+            in any case.
+          - 'Value: list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
+            C(all), C(none).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_services:
         type: raw
         description:
           - 'systemd services to bind to C(nodes), C(ccxs) or the node of a C(device). With
             C(per), each service or each of a template''s C(instances) gets the next node or
             CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
-            that runs elsewhere.'
-          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart}).'
+            that runs elsewhere. Huge pages follow it, unless it has C(hugepages: false).'
+          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart, hugepages}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kubelet:
         type: raw
@@ -129,3 +161,10 @@ argument_specs:
             C(strict_reservation) and C(full_cores).'
           - 'Value: C({apply, version, reserved_memory, topology_policy, l3_alignment, strict_reservation,
             full_cores}).'
+      epyc_device_cores:
+        type: raw
+        default: {}
+        description:
+          - 'For fio and DPDK: the C(devices) that get cores of their own (by default every
+            drive and NIC), and how many C(cores) each gets (by default up to 4).'
+          - 'Value: C({devices, cores}).'

@@ -23,8 +23,8 @@ argument_specs:
           - 'systemd services to bind to C(nodes), C(ccxs) or the node of a C(device). With
             C(per), each service or each of a template''s C(instances) gets the next node or
             CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
-            that runs elsewhere.'
-          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart}).'
+            that runs elsewhere. Huge pages follow it, unless it has C(hugepages: false).'
+          - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart, hugepages}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_openmp:
         type: raw
@@ -86,6 +86,13 @@ argument_specs:
         description:
           - Reboot a host that needs it.
           - 'Value: boolean.'
+      epyc_force_hugepages:
+        type: raw
+        default: false
+        description:
+          - Accept huge page pools that leave the host's guests too little ordinary memory,
+            or too few huge pages.
+          - 'Value: boolean.'
       epyc_own_variables:
         type: list
         elements: str
@@ -105,6 +112,14 @@ argument_specs:
           - CPU vulnerability mitigations. C(off) is for hosts that run only trusted code; no
             profile sets it.
           - 'Value: C(auto), C(auto,nosmt), C(off).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_isolation:
+        type: raw
+        description:
+          - 'Isolation arguments for the workload CPUs. C(domain) ends load balancing there:
+            use it only where every thread is pinned.'
+          - 'Value: C(none), C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain), or list
+            of C(nohz_full), C(rcu_nocbs), C(managed_irq), C(domain).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kernel_args:
         type: raw
@@ -129,10 +144,25 @@ argument_specs:
       epyc_reserved:
         type: raw
         description:
-          - 'The cores that the host keeps for itself: C(auto), C({per: socket, ccxs: 1}), C({per:
-            node, cores: 1}) or C({cpus: "0-3,128-131"}).'
-          - 'Value: C(auto), C(none), or C({per, ccxs, cores, cpus}).'
+          - 'The cores that the host keeps for itself: C(auto), C(minimal), C({per: socket,
+            ccxs: 1}), C({per: node, cores: 1}) or C({cpus: "0-3,128-131"}).'
+          - 'Value: C(auto), C(minimal), C(none), or C({per, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_guests:
+        type: raw
+        description:
+          - The guests to place and tune. C(name) may be a pattern, such as C(*); C(vcpus) and
+            C(memory) are the domain's unless given; C(count) makes C(name-1), C(name-2)...
+          - 'Value: list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
+            iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_guest_mode:
+        type: str
+        description:
+          - C(pinned) gives each guest its own cores. C(shared) binds guests to nodes, whose
+            CPUs they share.
+          - 'Value: C(pinned), C(shared).'
+          - The default is C(pinned).
       epyc_xen:
         type: raw
         description:

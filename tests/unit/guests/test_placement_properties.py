@@ -11,7 +11,7 @@ import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.domain_usage import memo_of
+from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.holdings import memo_of
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import HostCapacity, Requirement
 from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.placement import place
 from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.layout import Layout

@@ -11,9 +11,7 @@ from ....module_utils.boot import line
 from ....module_utils.cpuset import CpuSet, parse, to_list
 from ....module_utils.errors import EpycError
 from ...planning.layout import Ccx, Core, cpus_of
-from ...planning.planner import Planner
-from ...planning.reserved import reservation
-from ...settings.resolve import Settings
+from ...planning.reserved import usual_auto
 from ...wording import count, some
 from .model import AuditedHost, Finding
 
@@ -66,7 +64,7 @@ def reservations(host: AuditedHost) -> Iterator[Finding]:
             evidence = f"{source} leaves out the siblings {to_list(cpus_of(split) - cpus)}"
             title = "Reservations split cores"
             yield Finding("reservation_splits_core", "medium", title, evidence, _CORE_COST, _RESERVED_MEND)
-        elif (ccxs := _split_ccxs(host, cpus)) and len(ccxs) > len(_split_ccxs(host, _auto_reserved(host))):
+        elif (ccxs := _split_ccxs(host, cpus)) and len(ccxs) > len(_split_ccxs(host, usual_auto(host.layout))):
             yield Finding(
                 "reservation_splits_ccx",
                 "low",
@@ -95,11 +93,6 @@ def _reservations(host: AuditedHost) -> dict[str, CpuSet]:
         with suppress(EpycError):
             found[source] = host.layout.parse(text) & host.layout.cpus
     return found
-
-
-def _auto_reserved(host: AuditedHost) -> CpuSet:
-    """The CPUs that `epyc_reserved: auto` picks. On a small host these split a CCX too."""
-    return reservation(Planner(host.facts, Settings({"epyc_reserved": "auto"}))).reserved
 
 
 def _split_cores(host: AuditedHost, cpus: CpuSet) -> list[Core]:

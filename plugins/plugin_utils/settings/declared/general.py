@@ -36,7 +36,7 @@ SETTINGS = (
     Setting(
         "force_hugepages",
         kinds.boolean(),
-        ("memory", "kernel_cmdline", "guests"),
+        ("memory", "kernel_cmdline", "guests", "workloads"),
         "Accept huge page pools that leave the host's guests too little ordinary memory, or too few huge pages.",
         default=False,
         tunes_host=False,

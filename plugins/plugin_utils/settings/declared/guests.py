@@ -10,7 +10,7 @@ from ....module_utils import sizes
 from ....module_utils.errors import EpycError
 from ....module_utils.virt import document
 from .. import kinds, names
-from ..setting import Keyword, Setting, with_every_role
+from ..setting import Keyword, Setting, with_every_role, with_the_map
 
 if TYPE_CHECKING:
     from ..generated.values import GuestSpec
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 MAX_GUESTS = 1024
 MAX_BASE_XML = 1 << 18
 SEV_LEVELS = ("sev", "sev-es", "sev-snp")
-_WITH_POOLS = ("guests", "memory", "kernel_cmdline")
 _SEV = kinds.choice("none", *SEV_LEVELS, aliases={"es": "sev-es", "snp": "sev-snp", "true": "sev", "yes": "sev"})
 MAX_NAME_BYTES = 200
 _DEVICE = names.device(r"[\w:.@/-]{1,64}", "a device's name, a PCI address or a node's number")
@@ -128,14 +127,14 @@ SETTINGS = (
     Setting(
         "guests",
         kinds.checked(kinds.list_of(kinds.checked(_GUEST, _entry), MAX_GUESTS), _one_each),
-        _WITH_POOLS,
+        with_every_role("guests"),
         "The guests to place and tune. `name` may be a pattern, such as `*`; `vcpus` and `memory` are the domain's "
         "unless given; `count` makes `name-1`, `name-2`...",
     ),
     Setting(
         "guest_mode",
         kinds.choice("pinned", "shared"),
-        _WITH_POOLS,
+        with_the_map("guests"),
         "`pinned` gives each guest its own cores. `shared` binds guests to nodes, whose CPUs they share.",
         default="pinned",
         tunes_host=False,

@@ -7,7 +7,7 @@ import re
 
 from ....module_utils.boot.detect import LOADERS, NONE
 from .. import kinds
-from ..setting import Setting, with_every_role
+from ..setting import Setting, with_every_role, with_the_map
 
 _ROLE = ("kernel_cmdline",)
 _EVERY = with_every_role("kernel_cmdline")
@@ -42,7 +42,7 @@ SETTINGS = (
             kinds.choice("none", "nohz_full", "rcu_nocbs", "managed_irq", "domain"),
             kinds.list_of(kinds.choice("nohz_full", "rcu_nocbs", "managed_irq", "domain"), split=r"[\s,]+"),
         ),
-        _ROLE,
+        with_the_map(*_ROLE),
         "Isolation arguments for the workload CPUs. `domain` ends load balancing there: "
         "use it only where every thread is pinned.",
     ),

@@ -16,7 +16,7 @@ _COUNT = kinds.integer(1, 4096)
 _RULE = kinds.fields(
     "ReservedRule", {"per": kinds.choice("socket", "node"), "ccxs": _COUNT, "cores": _COUNT, "cpus": kinds.cpus()}
 )
-_WORDS = kinds.choice("auto", "none")
+_WORDS = kinds.choice("auto", "minimal", "none")
 _UNIT = kinds.text(r"[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,240}", "a service's name")
 _OTHER_UNITS = ("slice", "scope", "socket", "timer", "target", "mount", "path")
 # None of these starts anyone's work, as sshd, cron and container runtimes do.
@@ -49,12 +49,12 @@ def _service(name: str) -> str:
     return f"{name.removesuffix('.service')}.service"
 
 
-def _reservation(value: object) -> Literal["auto", "none"] | ReservedRule:
+def _reservation(value: object) -> Literal["auto", "minimal", "none"] | ReservedRule:
     """A bare CPU set stands for `{cpus: …}`."""
     value = kinds.structured(value)
     if isinstance(value, list) or (not isinstance(value, dict) and kinds.tidy(value)[:1].isdigit()):
         value = {"cpus": value}
-    rule: Literal["auto", "none"] | ReservedRule = kinds.word_or(_WORDS, _RULE).parse(value)
+    rule: Literal["auto", "minimal", "none"] | ReservedRule = kinds.word_or(_WORDS, _RULE).parse(value)
     if isinstance(rule, dict) and rule.keys() - {"per"} not in ({"ccxs"}, {"cores"}) and rule.keys() != {"cpus"}:
         raise EpycError("it must be {per: socket or node, ccxs: N}, {per: socket or node, cores: N} or {cpus: LIST}")
     return rule
@@ -70,8 +70,8 @@ SETTINGS = (
             typed_keys=_RULE.typed_keys,
         ),
         ("reserved_cores", "irq_affinity", "kernel_cmdline", "memory", "guests", "workloads"),
-        "The cores that the host keeps for itself: `auto`, `{per: socket, ccxs: 1}`, `{per: node, cores: 1}` "
-        'or `{cpus: "0-3,128-131"}`.',
+        "The cores that the host keeps for itself: `auto`, `minimal`, `{per: socket, ccxs: 1}`, "
+        '`{per: node, cores: 1}` or `{cpus: "0-3,128-131"}`.',
     ),
     Setting(
         "confine",

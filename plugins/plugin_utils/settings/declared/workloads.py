@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ....module_utils.errors import EpycError
 from .. import kinds, names
-from ..setting import Setting
+from ..setting import Setting, with_the_map
 
 if TYPE_CHECKING:
     from ..generated.values import ServiceSpec
@@ -81,6 +81,7 @@ _SERVICE = kinds.fields(
         "device": _DEVICE,
         "memory": kinds.choice("preferred", "bind", "interleave", "local", "default", aliases={"prefer": "preferred"}),
         "restart": kinds.boolean(),
+        "hugepages": kinds.boolean(),
     },
     required=["name"],
 )
@@ -95,16 +96,16 @@ SETTINGS = (
     Setting(
         "workloads",
         kinds.checked(kinds.list_of(_CONSUMER, 32, _COMMAS), _consumers, f"list[{kinds.literal(CONSUMERS)}]"),
-        _ROLES,
+        with_the_map(*_ROLES),
         "Whose files to install under `/etc/epyc`. All of them are written under `epyc_report_dir` in any case.",
     ),
     Setting(
         "services",
         kinds.checked(kinds.list_of(kinds.checked(_SERVICE, _service), 256), _few_instances),
-        (*_ROLES, "reserved_cores"),
+        with_the_map(*_ROLES),
         "systemd services to bind to `nodes`, `ccxs` or the node of a `device`. With `per`, each service or each of "
         "a template's `instances` gets the next node or CCX in turn. `memory` is the NUMA policy, and `restart: true` "
-        "restarts a service that runs elsewhere.",
+        "restarts a service that runs elsewhere. Huge pages follow it, unless it has `hugepages: false`.",
     ),
     _options(
         "openmp",
@@ -141,6 +142,7 @@ SETTINGS = (
         "device_cores",
         "For fio and DPDK: the `devices` that get cores of their own (by default every drive and NIC), and how many "
         "`cores` each gets (by default up to 4).",
+        with_the_map(*_ROLES),
         devices=kinds.list_of(_DEVICE, 256, _COMMAS),
         cores=kinds.integer(1, 128),
     ),

@@ -178,6 +178,7 @@ class ServiceSpec(TypedDict, total=False):
     device: str
     memory: Literal["preferred", "bind", "interleave", "local", "default"]
     restart: bool
+    hugepages: bool
 
 
 class OpenmpOptions(TypedDict, total=False):

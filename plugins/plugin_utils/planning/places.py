@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from ...module_utils.cpuset import to_list
 from ...module_utils.topology.inference import SAME_DOMAIN
-from ..planning.layout import Core, cpus_of
-from ..planning.planner import Planner, decision
-from ..planning.reserved import reservation
+from .layout import Core, cpus_of
+from .planner import Planner, decision
+from .reserved import reservation
 
 Place = list[Core]
 

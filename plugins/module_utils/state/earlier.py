@@ -75,6 +75,7 @@ _POSTGRESQL = (
     "/var/lib/pgsql/data/postgresql.conf",
     "/var/lib/pgsql/*/data/postgresql.conf",
 )
+_PAGES_WITHOUT_SIZE = re.compile(r"<hugepages\s*(?:/>|>\s*</hugepages>)")
 _BASES = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 
 
@@ -198,6 +199,9 @@ def _page_users(host: Host) -> Iterator[Piece]:
     for text in _lines(host, "/etc/fstab"):
         if text.split()[2:3] == ["hugetlbfs"] and "pagesize=" not in text:
             yield _piece("mount", "/etc/fstab", text, "default_size")
+    for path in host.glob("/etc/libvirt/qemu/*.xml"):
+        if _PAGES_WITHOUT_SIZE.search(host.value(path) or ""):
+            yield _piece("domain", path, "<hugepages/>", "default_size")
     for path in (path for pattern in _POSTGRESQL for path in host.glob(pattern)):
         values = dict(re.findall(r"^(huge_page\w+)[\s=]+'?(\w+)", "\n".join(_lines(host, path)), re.MULTILINE))
         use = values.get("huge_pages", "try")

@@ -102,7 +102,17 @@ class Neighbours(TypedDict):
 
 # Where a piece of earlier tuning is set. `manager`, `slice` and `service` are systemd's files.
 Source = Literal[
-    "argument", "tuned_argument", "tuned", "sysctl", "script", "manager", "slice", "service", "mount", "postgresql"
+    "argument",
+    "tuned_argument",
+    "tuned",
+    "sysctl",
+    "script",
+    "manager",
+    "slice",
+    "service",
+    "mount",
+    "domain",
+    "postgresql",
 ]
 # The setting that it bears on; or that it counts pages of the default size, or takes pages of that size.
 Topic = Literal[

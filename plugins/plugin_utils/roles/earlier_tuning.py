@@ -16,6 +16,7 @@ from ..hugepages.pools import Pools, hugepage_pools
 from ..planning.planner import Planner
 from ..settings.setting import Keyword
 from ..workloads.services import plan_services, working_units
+from .guest_details import planned_guests
 
 _SPELLINGS = {"true": "1", "enable": "1", "false": "0", "disable": "0"}
 _WHO_WINS: dict[Source, str] = {
@@ -33,7 +34,11 @@ _CPU_EFFECTS = {
     "workqueue.unbound_cpus": "it chooses the CPUs of workqueues too",
 }
 _INHERITED = "every service and login inherits only those CPUs, and so do the jobs and containers that they start"
-_SIZE_REMEDIES: dict[Source, str] = {"mount": "add pagesize={} there", "postgresql": "set huge_page_size = {}B there"}
+_SIZE_REMEDIES: dict[Source, str] = {
+    "mount": "add pagesize={} there",
+    "domain": "give it a <page> of {} or list it in epyc_guests",
+    "postgresql": "set huge_page_size = {}B there",
+}
 
 
 class Overlap(TypedDict):
@@ -112,6 +117,8 @@ def _default_sizes(planner: Planner, args: Sequence[str]) -> tuple[int, int]:
 
 def _of_default_size(planner: Planner, piece: Piece, args: Sequence[str]) -> tuple[str, str] | None:
     if piece["topic"] not in ("default_pages", "default_size") or piece["value"] == "0":
+        return None
+    if any(piece["file"].endswith(f"/qemu/{guest.name}.xml") for guest in planned_guests(planner)):
         return None
     now, then = map(sizes.show, _default_sizes(planner, args))
     if now == then or planner.settings.asks_nothing():

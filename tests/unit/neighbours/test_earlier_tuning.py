@@ -125,6 +125,14 @@ def test_giving_up_our_default_size_changes_a_count_back(site):
         assert "from 1G to 2M" in site.plan(**settings)["earlier_tuning"][0]["effect"]
 
 
+def test_a_domain_that_names_no_page_size_is_named_unless_it_is_listed(site):
+    path = "/etc/libvirt/qemu/db.xml"
+    backing = "<memoryBacking><hugepages/></memoryBacking>"
+    site.write(path, f"<domain type='kvm'><name>db</name><memory unit='GiB'>1</memory><vcpu>2</vcpu>{backing}</domain>")
+    assert named(site, **LARGE_BY_DEFAULT) == [(path, "<hugepages/>")]
+    assert named(site, **LARGE_BY_DEFAULT, guests=[{"name": "db", "vcpus": 2, "memory": "1G"}]) == []
+
+
 def with_tuned(simulated, own):
     site = Site(simulated(services=["tuned"]))
     site.write("/etc/tuned/active_profile", "site\n")

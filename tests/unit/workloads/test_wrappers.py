@@ -83,6 +83,11 @@ def test_a_server_that_is_installed_after_its_binding_is_seen(simulated):
     assert with_drop_in(site) == ["postgresql@.service"]
 
 
+def test_pages_follow_the_servers(site):
+    pools = site.plan(services=BOUND, hugepages=[{"size": "2M", "count": 96}])["hugepages"]
+    assert {node: count for node, count in pools[0]["nodes"].items() if count} == {"1": 96}
+
+
 def test_a_wrapper_of_nothing_is_refused_unless_a_drop_in_gives_it_a_program(site):
     site.write(f"{UNITS}/suite.service", WRAPPER)
     asked = [{"name": "suite", "nodes": 1}]

@@ -34,9 +34,9 @@ OF_EVERY_GUEST = dict.fromkeys(("fixed_memory", "no_memory_argument"), "placing 
 def of_domain(guest: PlannedGuest) -> dict[str, str]:
     needs = {**OF_EVERY_GUEST, "no_smp_argument": "setting its topology"}
     needs |= {"q35": "a topology with APIC IDs past 254"} if guest.needs_x2apic else {}
-    return needs | (
-        dict.fromkeys(_OF_LEVEL[level], level) if (level := guest.encryption and guest.encryption.level) else {}
-    )
+    if guest.encryption:
+        needs |= dict.fromkeys(_OF_LEVEL[guest.encryption.level], guest.encryption.level)
+    return needs
 
 
 def require(name: str, needs: Mapping[str, str], lacks: Collection[str], where: str = "domain or base XML") -> None:

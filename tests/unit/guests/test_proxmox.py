@@ -201,6 +201,32 @@ def test_a_shared_vm_keeps_its_balloon_and_cpu_and_gets_them_back_from_pinning(p
     assert not list(pve.root.glob("etc/systemd/system/*pin*"))
 
 
+def test_each_vcpu_of_a_shared_vm_on_two_nodes_is_held_to_its_cells_node(pve, monkeypatch):
+    pve.site(profile="consolidation", guests=[{"name": "web", "memory": "40G"}])
+    pve.start(101)
+    run_pin_unit(pve, monkeypatch)
+    threads = pve.threads(101)
+    assert [threads[f"CPU {vcpu}/KVM"] for vcpu in range(4)] == ["0-7,16-23"] * 2 + ["8-15,24-31"] * 2
+    assert [pve.qm(101).conf[key] for key in ("sockets", "cores")] == ["2", "2"]
+
+
+def test_a_guest_without_a_vm_is_tuned_once_it_has_one(pve):
+    settings = {**PINNED, "guests": [{"name": "db", "vcpus": 2, "memory": "1G"}]}
+    assert "Proxmox has no VM for db" in said(pve.plan(**settings))
+    assert "inapplicable db" in pve.site(**settings).having("not_applicable")
+    cpus = pve.plan(**settings)["guests"][0]["cpus"]
+    pve.create(102, name="db")
+    pve.site(**settings)
+    assert ([words[0] for words in pve.sets], pve.qm(102).conf["affinity"]) == (["102"], cpus)
+
+
+def test_every_run_says_that_a_vms_pool_is_short(pve):
+    pve.site(**ALL)
+    pve.write(f"/sys/devices/system/node/node1/hugepages/hugepages-{GIB}kB/nr_hugepages", "3\n")
+    for _ in range(2):
+        assert "web may not start until node 1 has its pages of 1G" in said(pve.role("guests", **ALL))
+
+
 def test_cells_that_are_no_longer_planned_go_and_come_back(pve):
     cells = {f"numa{n}": f"cpus={2 * n}-{2 * n + 1},hostnodes={n},memory=2048,policy=bind" for n in (0, 1)}
     pve.create(101, **WEB, numa=1, **cells)

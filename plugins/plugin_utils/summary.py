@@ -6,11 +6,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils import sizes
 from ..module_utils.outcome import NOT_APPLICABLE, OutcomeData
 from ..module_utils.state.model import Work
 from ..module_utils.state.work import running_work
 from ..module_utils.topology.model import Topology
 from .wording import count
+
+_MOST_LINES = 12
 
 
 def describe_layout(facts: Topology) -> str:
@@ -31,9 +34,31 @@ def describe_plan(facts: Topology, plan: Mapping[str, Any]) -> list[str]:
     lines = [f"{model}: {describe_layout(facts)}", f"profile: {plan['profile']}"]
     lines += [f"{made['subject']}: {made['value']} ({made['reason']})" for made in plan["decisions"]]
     lines += [f"workload CPUs: {plan['workload_cpus']}"] if plan["reserved_cpus"] else []
+    # The decisions tell of the host, the guests and the services.
+    others = [one for one in plan["map"] if one["until_restart"] or one["kind"] not in ("host", "guest", "service")]
+    lines += _first("held", list(map(describe_holding, others)), "map")
+    lines += _first("moves", list(map(describe_move, plan["moves"])), "moves")
     lines += [f"kernel arguments: {' '.join(plan['kernel_args'])}"] if plan["kernel_args"] else []
     lines += [] if plan["decisions"] else ["No profile and no settings, so nothing is changed."]
     return lines + [f"note: {note}" for note in plan["notes"]]
+
+
+def describe_holding(entry: Mapping[str, Any]) -> str:
+    """An entry of the plan's `map`."""
+    held = [f"CPUs {entry['cpus']}"] if entry["cpus"] else []
+    for pages in entry["pages"]:
+        node = "any node" if pages["node"] is None else f"node {pages['node']}"
+        held.append(f"{count(pages['count'], 'page')} of {sizes.show(pages['size_kb'])} on {node}")
+    return f"{entry['holder']}{', until it restarts' if entry['until_restart'] else ''}: {'; '.join(held)}"
+
+
+def describe_move(move: Mapping[str, str]) -> str:
+    return f"{move['what']}: from {move['from']} to {move['to']}, {move['when']}"
+
+
+def _first(heading: str, lines: list[str], key: str) -> list[str]:
+    rest = [f"{len(lines) - _MOST_LINES} more; see plan.{key} in the host's JSON file"] if lines[_MOST_LINES:] else []
+    return [f"{heading}: {line}" for line in lines[:_MOST_LINES] + rest]
 
 
 def describe_work(work: Work) -> str:

@@ -13,6 +13,7 @@ from ..module_utils.errors import EpycError
 from ..module_utils.outcome import CHANGED, OK, OutcomeData
 from ..module_utils.state.model import Facts
 from .controller import is_controller
+from .guests.reverting import refuse_stranding
 from .planning.planner import Planner
 from .request import role_request
 from .roles.confinement import name_trapped
@@ -112,7 +113,8 @@ class Target:
         return self.call("change", request={}, verify=True, textfile=self.settings["verify_textfile"], refusal=refusal)
 
     def revert(self, roles: Sequence[str]) -> Result:
-        """It reads no facts and plans nothing: the host's record is all that it needs."""
+        """It plans nothing: the host's record is all that it needs."""
+        refuse_stranding(roles, self.facts)
         request: Request = {role: RoleRequest(prune=True) for role in roles}
         result = self.call("change", request=request)
         pending, restarts = (result.get("summary", {}).get(name, {}) for name in ("pending", "restarts"))

@@ -51,8 +51,10 @@ def check_in_turn(host: Host, request: Request) -> dict[str, Report]:
     layout = cache(partial(fingerprint, host))
     reports: dict[str, Report] = {}
     earlier: list[Row] = []
+    coming_pages: dict[tuple[int, str], int] = {}
     for role, asked in request.items():
         run, before = Run(host, record, Mode.CHECK), record.text()
+        run.coming_pages = coming_pages
         report = reports[role] = Report(sweep(run, merge(run, {role: asked}, layout)), run.warnings, run.left)
         report.not_run = host.not_run[:]
         host.not_run.clear()

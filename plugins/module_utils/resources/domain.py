@@ -9,12 +9,14 @@ from xml.etree.ElementTree import Element
 
 from .. import cpuset
 from ..errors import EpycError, NotApplicable
-from ..outcome import CHANGED, DRIFT, NEEDS_RESTART, OK, Outcome
+from ..outcome import CHANGED, DRIFT, OK, Outcome
 from ..record.model import Item, Ledger
-from ..topology.sysfs import NODE_DIR
+from ..state.virt import default_page_kb
 from ..virt import document, libvirt, tuning
 from ..virt.document import Parts
+from ..virt.model import Memory
 from .base import Resource, Stage
+from .guest_pages import missing_pages, restart_due
 from .run import Mode
 
 _SECRET = re.compile(r'( passwd=")[^"]*')
@@ -65,8 +67,13 @@ class Domain(Resource[DomainItem, DomainLedger]):
         self.ledger["originals"] = {part: originals[part] for part in wanted}
         if outcome.changed and not self.run.dry:
             self._read_back()
-            self._warn_of_missing_pages(root)
-        return [outcome, *self._running()]
+        running = libvirt.read_running(self.host, self.name)
+        planned, held = (self._memory(one) for one in (root, running.domain if running else None))
+        lack = missing_pages(self.run, self.name, planned, held)
+        return [outcome, *self._running(running, lack)]
+
+    def _memory(self, root: Element | None) -> list[Memory]:
+        return [] if root is None else libvirt.summarise(self.name, root, default_page_kb(self.host))["memory"]
 
     def _undo(self) -> list[Outcome]:
         if not self.run.dry:
@@ -123,18 +130,7 @@ class Domain(Resource[DomainItem, DomainLedger]):
         if dropped := tuning.differing(root, tuning.parts_for(root, self.items[-1]["tuning"])):
             raise EpycError(f"libvirt accepted the definition, but did not keep {_list(dropped)}; it may be too old")
 
-    def _warn_of_missing_pages(self, root: Element) -> None:
-        for part in libvirt.summarise(self.name, root, 0)["memory"]:
-            if size_kb := part["page_kb"]:
-                pool = f"{NODE_DIR}/node{part['nodes']}/hugepages/hugepages-{size_kb}kB/nr_hugepages"
-                if int(self.host.value(pool) or 0) * size_kb < part["kb"]:
-                    self.run.warnings.append(
-                        f"the guest {self.name} cannot start until node {part['nodes']} has its huge pages: "
-                        "run the role memory, and reboot if that asks for it"
-                    )
-
-    def _running(self) -> list[Outcome]:
-        running = libvirt.read_running(self.host, self.name)
+    def _running(self, running: libvirt.Running | None, lack: str) -> list[Outcome]:
         planned: tuning.Tuning = self.items[-1]["tuning"]
         if running is None:
             return []
@@ -146,8 +142,8 @@ class Domain(Resource[DomainItem, DomainLedger]):
             stale.append("cpu/@mode")
         label = f"guest {self.name}"
         if stale:
-            detail = f"it runs with other values in {_list(stale)}; shut it down and start it, as a reboot keeps them"
-            return [Outcome(DRIFT, "running as tuned", "needs a restart", detail, label=label, code=NEEDS_RESTART)]
+            cause = f"it runs with other values in {_list(stale)}"
+            return [restart_due(self.name, cause, "shut it down and start it, as a reboot keeps them", lack)]
         if self.run.mode is Mode.VERIFY and (stray := self._stray_thread(running)):
             return [Outcome(DRIFT, *stray, "taskset, a cpuset or another tool moved it", label=label)]
         return [Outcome(OK, "running as tuned", "running as tuned", label=label)]

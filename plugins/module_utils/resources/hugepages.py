@@ -29,6 +29,7 @@ _MIN_HEADROOM_KB = 128 << 10
 
 class HugePages(ValueResource[PoolItem, PoolLedger, int]):
     kind = "hugepages"
+    affects_others = True
     cause = "another tool or an operator resized the pool"
 
     def wanted(self) -> dict[str, int]:
@@ -74,6 +75,8 @@ class HugePages(ValueResource[PoolItem, PoolLedger, int]):
             self.ledger.pop("stuck", None)
             outcome = self._write_planned()
         expected = self.wanted() if self.run.dry and outcome.changed else {node: self.read(node) for node in planned}
+        if self.run.mode is Mode.CHECK:
+            self.run.coming_pages.update({(int(self.name), node): count for node, count in expected.items()})
         outcome.label, outcome.wanted = pool_label(self.name), self.show(planned)
         if strays:
             outcome.detail = f"the kernel put pages on other nodes at boot ({self.show(strays)})"

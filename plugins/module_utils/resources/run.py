@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import Enum
 
@@ -37,6 +38,9 @@ class Run:
         self.failed: set[str] = set()
         # The slices that keep every CPU for now, because work that is due to leave them has not been restarted.
         self.unconfined: set[str] = set()
+        # By page size and node: the counts that a check expects its pools to reach, and what its guests need so far.
+        self.coming_pages: dict[tuple[int, str], int] = {}
+        self.needed_pages: Counter[tuple[int, str]] = Counter()
         # What is asked of some resources beyond their items, by key, such as a step of the trial boot.
         self.events: Mapping[str, object] = {}
 

@@ -6,14 +6,14 @@ from __future__ import annotations
 import shlex
 from typing import Literal
 
-from .. import sizes
-from ..boot import effects
 from ..errors import EpycError, NotApplicable
-from ..outcome import CHANGED, DRIFT, NEEDS_RESTART, OK, Outcome
+from ..outcome import CHANGED, OK, Outcome
 from ..record.model import Item, Ledger
 from ..virt import proxmox, pve_config, qm
+from ..virt.model import Memory
 from ..virt.pve_config import Changes, Config, Options
 from .base import Resource, Stage
+from .guest_pages import missing_pages, restart_due
 
 _QM = ["qm", "set"]
 # In the order of a size's numbers.
@@ -67,10 +67,10 @@ class Vm(Resource[VmItem, VmLedger]):
         outcome = self._bring(config, changes)
         for key in returning:
             del originals[key]
-        # While the change is only tried, the pool's own change has not been made either.
-        if not (self.run.dry and changes):
-            self._warn_of_missing_pages(pve_config.changed(options, changes))
-        return [outcome, *self._running(config, wanted)]
+        running = config.current if proxmox.pid_of(self.host, self.vmid) else None
+        planned, held = (self._memory(one) for one in (pve_config.changed(options, changes), running))
+        lack = missing_pages(self.run, self.items[-1]["guest"], planned, held)
+        return [outcome, *self._running(config, wanted, lack)]
 
     def _undo(self, config: Config | None) -> list[Outcome]:
         if config is None:
@@ -147,22 +147,16 @@ class Vm(Resource[VmItem, VmLedger]):
         if dropped := [key for key, value in changes.items() if now.get(key) != value]:
             raise EpycError(f"qm accepted the options of VM {self.vmid}, but did not keep {', '.join(dropped)}")
 
-    def _warn_of_missing_pages(self, options: Options) -> None:
-        for part in proxmox.summarise(self.host, self.vmid, options)["memory"]:
-            size_kb, node = part["page_kb"], part["nodes"]
-            if size_kb and (effects.pool_size(self.host, size_kb, int(node)) or 0) * size_kb < part["kb"]:
-                self.run.warnings.append(
-                    f"the guest {self.items[-1]['guest']} may not start until node {node} has its pages of "
-                    f"{sizes.show(size_kb)}: run the role memory, and reboot if that asks for it"
-                )
+    def _memory(self, options: Options | None) -> list[Memory]:
+        return [] if options is None else proxmox.summarise(self.host, self.vmid, options)["memory"]
 
-    def _running(self, config: Config, wanted: Changes) -> list[Outcome]:
+    def _running(self, config: Config, wanted: Changes, lack: str) -> list[Outcome]:
         if proxmox.pid_of(self.host, self.vmid) is None:
             return []
         label = f"guest {self.items[-1]['guest']}"
         if stale := qm.changes_to(config.current, wanted):
-            detail = f"it runs with other values in {', '.join(stale)}; restart it with `qm reboot {self.vmid}`"
-            return [Outcome(DRIFT, "running as tuned", "needs a restart", detail, label=label, code=NEEDS_RESTART)]
+            cause = f"it runs with other values in {', '.join(stale)}"
+            return [restart_due(self.items[-1]["guest"], cause, f"restart it with `qm reboot {self.vmid}`", lack)]
         return [Outcome(OK, "running as tuned", "running as tuned", label=label)]
 
 

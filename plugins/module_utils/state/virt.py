@@ -40,7 +40,7 @@ def read_defined(host: Host, unreadable: list[str]) -> list[Domain]:
         host.read(f"{libvirt.DEFINED}/.xml")
     for name in libvirt.names(host, libvirt.DEFINED):
         with _noting(unreadable, path := f"{libvirt.DEFINED}/{name}.xml"):
-            found.append(libvirt.summarise(name, document.parse(host.read(path) or "", path), _default_page_kb(host)))
+            found.append(libvirt.summarise(name, document.parse(host.read(path) or "", path), default_page_kb(host)))
     return found + _proxmox_domains(host, unreadable, running=False)
 
 
@@ -49,7 +49,7 @@ def _read_running(host: Host, unreadable: list[str]) -> list[Domain]:
     for name in libvirt.names(host, libvirt.RUNNING):
         with _noting(unreadable, f"{libvirt.RUNNING}/{name}.xml"):
             if running := libvirt.read_running(host, name):
-                found.append(libvirt.summarise(name, running.domain, _default_page_kb(host)))
+                found.append(libvirt.summarise(name, running.domain, default_page_kb(host)))
     return found + _proxmox_domains(host, unreadable, running=True)
 
 
@@ -81,7 +81,7 @@ def _read_proxmox(host: Host, unreadable: list[str]) -> Proxmox:
     return Proxmox(mounted=mounted, vms=vms, containers=proxmox.ids(host, proxmox.CONTAINERS))
 
 
-def _default_page_kb(host: Host) -> int:
+def default_page_kb(host: Host) -> int:
     return int((re.findall(r"Hugepagesize: *(\d+)", host.value("/proc/meminfo") or "") or [2048])[0])
 
 

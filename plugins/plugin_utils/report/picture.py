@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...module_utils.topology.model import Topology
 from ..wording import some
 from .geometry import CORE_HEIGHT, LINE_HEIGHT, Geometry
-from .overlay import HOST, WORKLOAD, Overlay, owners
+from .overlay import HOST, STYLES, WORKLOAD, Held, Overlay, owners
 
 # Generous widths of a character, since the reader's font is not known.
 _LABEL_CHARACTER, _CAPTION_CHARACTER = 6.6, 6.8
@@ -61,13 +61,15 @@ class Painter:
 def _mark_cores(picture: Picture, overlay: Overlay) -> None:
     by_cpu = owners(overlay)
     # In the order of drawing, so that neighbours differ.
-    tints: dict[int, int] = {}
+    tints: dict[int | Held, int] = {}
     for strip in picture.geometry.strips:
         x = strip.x
         for owner, cores in groupby(by_cpu.get(cpu, WORKLOAD) for cpu in strip.cpus):
             width = strip.step * len(list(cores))
             room = int((width - 2) / _LABEL_CHARACTER)
-            if owner == HOST:
+            if isinstance(owner, Held):
+                style, words = "held", owner.name if len(owner.name) <= room else STYLES[owner.style]
+            elif owner == HOST:
                 style, words = "host", "host" if room >= 4 else "H"
             elif owner == WORKLOAD:
                 style, words = "work", "workload" if room >= 8 else "W"
@@ -75,7 +77,8 @@ def _mark_cores(picture: Picture, overlay: Overlay) -> None:
                 name = overlay.guests[owner - 1].name
                 style, words = "guest", name if len(name) <= room else f"#{owner}"
             if owner != WORKLOAD:
-                tint = style if owner == HOST else f"guest tint{tints.setdefault(owner, len(tints) % _TINTS)}"
+                tint = f"held {owner.style}" if isinstance(owner, Held) else style
+                tint += f" tint{tints.setdefault(owner, len(tints) % _TINTS)}" if style == "guest" else ""
                 picture.areas[tint] += f"M{x} {strip.y}h{width}v{CORE_HEIGHT}H{x}z"
             picture.labels[style].append(Text(x + width // 2, strip.y + CORE_HEIGHT - 6, words))
             x += width

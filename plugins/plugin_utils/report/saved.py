@@ -72,6 +72,14 @@ _PLAN = {
     "decisions": [{"subject": str, "value": str, "reason": str}],
     "notes": [str],
 }
+_HOLDING = {
+    **dict.fromkeys(("kind", "name", "holder"), str),
+    "cpus": _is_cpu_list,
+    "pages": [{"size_kb": is_count, "node": _COUNT, "count": is_count}],
+    "shared": bool,
+    "until_restart": bool,
+}
+_MOVE = dict.fromkeys(("what", "from", "to", "when"), str)
 _VERIFY = {
     "state": (OK, DRIFT, PENDING_REBOOT, FAILED).__contains__,
     "items": [{"status": str, "role": str, "item": str, "wanted": object, "found": object, "detail": _TEXT}],
@@ -87,6 +95,8 @@ def check_saved(saved: Mapping[str, Any]) -> None:
         _check_layout(saved["facts"])
     if status == READ:
         check({"verify": None, **saved}, {"plan": _PLAN, "verify": Nullable(_VERIFY)})
+        # Release 1.0.0 wrote neither.
+        check({"plan": {"map": [], "moves": [], **saved["plan"]}}, {"plan": {"map": [_HOLDING], "moves": [_MOVE]}})
         nodes = {node["id"] for node in saved["facts"]["nodes"]}
         if not all(nodes.issuperset(guest["nodes"]) for guest in saved["plan"]["guests"]):
             raise Damaged("has a node that the facts lack", "plan.guests")

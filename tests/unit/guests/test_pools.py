@@ -4,6 +4,8 @@
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
+from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from tests.support.domains import define, start
 from tests.support.guests import domain_xml, guest, placed, rome
 from tests.support.site import plan, with_state
 
@@ -120,3 +122,72 @@ def test_the_guests_role_alone_warns_that_the_pages_are_missing(host):
     host.write("/etc/libvirt/qemu/db.xml", domain_xml("db"))
     assert "db cannot start until node 0 has" in host.role("guests", hugepages="guests", guests=[guest()]).notices[0]
     assert not host.site(hugepages="guests", guests=[guest(memory="6G")]).notices
+
+
+class Fragmented(Sysroot):
+    """No node finds more than five pages of 1G."""
+
+    def poke(self, path, value):
+        super().poke(path, str(min(int(value), 5)) if path.endswith("1048576kB/nr_hugepages") else value)
+
+
+def test_every_run_says_that_a_guest_cannot_start_and_none_advises_its_restart(host):
+    define(host, "db", domain_xml("db"))
+    start(host, "db")
+    settings, host.open_host = {"hugepages": "guests", "guests": [guest(memory="8G")]}, Fragmented
+    runs = [host.site(**settings), host.site(**settings), host.site(True, **settings), host.role("guests", **settings)]
+    for run in (*runs, host.verify(**settings)):
+        assert any("db cannot start until node 0 has 3 more of its 1G pages" in notice for notice in run.notices)
+        waiting = run.having("drift")["guest db"]
+        assert "leave it running" in waiting["detail"]
+        assert waiting["code"] != "needs_restart"
+    host.open_host = Sysroot
+    for count in ("nr", "free"):
+        host.write(f"/sys/devices/system/node/node0/hugepages/hugepages-1048576kB/{count}_hugepages", "8")
+    assert host.site(**settings).having("drift")["guest db"]["code"] == "needs_restart"
+
+
+def test_guests_that_each_fit_a_short_pool_but_not_together(host):
+    for name in ("db-1", "db-2"):
+        define(host, name, domain_xml(name))
+    host.open_host = Fragmented
+    run = host.site(hugepages="guests", guests=[guest(vcpus=2, count=2, near=0)])
+    assert [notice[:27] for notice in run.notices if "cannot start" in notice] == ["the guest db-2 cannot start"]
+
+
+def test_check_mode_counts_the_pages_that_the_run_would_make(host):
+    define(host, "db", domain_xml("db"))
+    assert not host.site(check=True, hugepages="guests", guests=[guest()]).notices
+
+
+@pytest.mark.parametrize("roles", [["memory"], ["kernel_cmdline", "memory", "cpupower"]])
+@pytest.mark.parametrize("check", [False, True])
+def test_a_revert_that_would_leave_guests_without_their_pages_is_refused(host, roles, check):
+    define(host, "db", domain_xml("db"))
+    untuned = host.tree()
+    host.site(thp="never", hugepages="guests", guests=[guest()])
+    tuned = host.tree()
+    with pytest.raises(EpycError, match=r"db would no longer start .* Add guests to the roles"):
+        host.revert(*roles, check=check)
+    assert host.tree() == tuned
+    host.revert("guests")
+    host.revert("kernel_cmdline", "memory")
+    assert host.tree() == untuned
+
+
+def test_the_command_line_alone_is_reverted_only_while_the_memory_role_makes_the_pages(host):
+    define(host, "db", domain_xml("db"))
+    settings = {"hugepages": "guests", "guests": [guest()]}
+    host.role("kernel_cmdline", **settings)
+    host.role("guests", **settings)
+    with pytest.raises(EpycError, match="without the huge pages of kernel_cmdline"):
+        host.revert("kernel_cmdline")
+    host.role("memory", **settings)
+    assert host.revert("kernel_cmdline").changed
+
+
+def test_memory_alone_is_reverted_where_no_guest_lives_in_its_pages(host):
+    define(host, "db", domain_xml("db"))
+    host.site(hugepages=listed(2, 2), guests=[guest(hugepages="none")])
+    host.revert("memory")
+    assert (pool(host, 0), pool(host, 1)) == (0, 0)

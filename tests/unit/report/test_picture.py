@@ -9,6 +9,8 @@ import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse
 from ansible_collections.ccx.epyc.plugins.plugin_utils.report.page import render_picture
+from tests.support.domains import domain, host_with
+from tests.support.guests import guest, rome
 from tests.support.layouts import layout, random_layout
 from tests.support.site import plan
 
@@ -35,7 +37,7 @@ class Drawn:
     def owner(self, x, y):
         """The label of the outlined area that holds a point."""
         outlines = "".join(path.get("d") for path in self.root.iterfind(f"{SVG}path") if path.get("class") != "rules")
-        labels = self.texts("host-label") + self.texts("guest-label")
+        labels = self.texts("host-label") + self.texts("guest-label") + self.texts("held-label")
         for left, top, width, height in (map(int, one) for one in re.findall(r"M(\d+) (\d+)h(\d+)v(\d+)", outlines)):
             if left < x < left + width and top < y < top + height:
                 return next(
@@ -69,8 +71,7 @@ def test_real_machines(machine_facts):
 
 def test_cores_devices_and_pages_are_marked_in_words():
     cards = [{"kind": "nic", "node": 1}, {"kind": "nvme", "node": -1}]
-    rome = layout(generation="rome", sockets=2, ccxs=16, cores_per_ccx=4, memory_gb=256, devices=cards)
-    drawn = Drawn(rome, profile="virtualization", guests=[{"name": "db", "vcpus": 112, "memory": "50G"}])
+    drawn = Drawn(rome(devices=cards), profile="virtualization", guests=[{"name": "db", "vcpus": 112, "memory": "50G"}])
     owners = {int(cpu): drawn.owner(x, y) for x, y, cpu in drawn.texts("cpus")}
     assert {cpu for cpu, owner in owners.items() if owner == "host"} == parse("0-3,64-67")
     assert {cpu for cpu, owner in owners.items() if owner == "db"} == parse("4-59")
@@ -85,3 +86,13 @@ def test_a_guest_whose_name_does_not_fit_has_its_number():
     guests = [{"name": "a-rather-long-name", "vcpus": 2, "memory": "1G", "count": 2}]
     drawn = Drawn(layout(ccxs=8, cores_per_ccx=8), profile="virtualization", guests=guests)
     assert sorted(words for *_, words in drawn.texts("guest-label")) == ["#1", "#2"]
+
+
+def test_every_holder_on_the_map_is_drawn_on_its_cores():
+    running = [domain("db", 8, cpus="8-11,136-139")]
+    facts = host_with(rome(devices=[{"kind": "nic", "node": 0}]), [domain("old", 8, cpus="12-15,140-143")], running)
+    settings = {"guests": [guest(near=1)], "workloads": "dpdk", "services": [{"name": "redis", "ccxs": 5}]}
+    drawn = Drawn(facts, profile="virtualization", **settings)
+    owners = {int(cpu): drawn.owner(x, y) for x, y, cpu in drawn.texts("cpus")}
+    assert [owners[cpu] for cpu in (0, 4, 8, 12, 16, 20, 68)] == ["host", "eth0", "db", "old", None, "redis", "db"]
+    assert {"held device", "held leaving", "held found", "held service"} <= {one.get("class") for one in drawn.root}

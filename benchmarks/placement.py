@@ -1,84 +1,120 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Places 300 guests on 640 CPUs, and refuses others: `PYTHONPATH=.cache python -m benchmarks.placement`.
+"""Plans 300 guests on 640 CPUs, and refuses others: `PYTHONPATH=.cache python -m benchmarks.placement`.
 
-It fails if the median of any case reaches a second. It counts CPU time, which other work on the machine disturbs least.
+It times the whole plan of the host, and fails if the median of a case reaches its goal. It counts CPU time, which other
+work on the machine disturbs least.
 """
 
 from __future__ import annotations
 
 import argparse
 import sys
+import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import replace
 from statistics import median
+from typing import Any, NamedTuple
 
+from ansible_collections.ccx.epyc.plugins.module_utils import cpuset
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.model import (
-    ExistingPlacement,
-    HostCapacity,
-    Requirement,
-)
-from ansible_collections.ccx.epyc.plugins.plugin_utils.guests.placement import place
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.host_map import GENERAL
-from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.layout import Layout
+from ansible_collections.ccx.epyc.plugins.module_utils.state.model import Facts
+from ansible_collections.ccx.epyc.plugins.module_utils.state.snapshot import read_state
+from ansible_collections.ccx.epyc.plugins.module_utils.sysroot import Sysroot
+from ansible_collections.ccx.epyc.plugins.module_utils.virt.model import Domain
+from ansible_collections.ccx.epyc.plugins.plugin_utils.planning.planner import Planner
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.planners import whole_plan
+from ansible_collections.ccx.epyc.plugins.plugin_utils.settings.resolve import Settings
 from tools.simulator import Machine
 from tools.simulator.layout import lay_out
 
-GOAL_SECONDS = 1.0
+GOAL_SECONDS = 0.1
+# For a list that neither fits nor is ruled out by counting. A shorter search would refuse lists that do fit.
+SEARCH_GOAL_SECONDS = 1.0
 GIB = 1 << 20
-# 320 cores, all of which these need.
-SIZES = [2] * 200 + [1] * 90 + [4] * 5 + [8] * 5
+# The host keeps one of the 320 cores, and these need all the others.
+SIZES = [2] * 201 + [1] * 90 + [4] * 4 + [8] * 5
 
 
-def cases(l3_as_numa: bool) -> dict[str, Callable[[], object]]:
-    machine = Machine(generation="turin_dense", sockets=2, ccxs=10, cores_per_ccx=16, l3_as_numa=l3_as_numa)
-    layout = Layout(lay_out(machine))
-    capacity = HostCapacity(
-        layout, layout.cpus, {(GENERAL, node): 2000 * GIB // len(layout.nodes) for node in layout.nodes}
+class Case(NamedTuple):
+    facts: Facts
+    settings: Settings
+    # Words of the refusal that is due.
+    refusal: str = ""
+    goal: float = GOAL_SECONDS
+
+
+def host(l3_as_numa: bool) -> Facts:
+    machine = Machine(
+        generation="turin_dense", sockets=2, ccxs=10, cores_per_ccx=16, l3_as_numa=l3_as_numa, memory_gb=2000
     )
-    requirements = [Requirement(f"guest-{number}", vcpus, vcpus * 2 * GIB, GIB) for number, vcpus in enumerate(SIZES)]
-    earlier = {
-        one.requirement.name: [ExistingPlacement(one.cpus, {cell.node: cell.memory_kb for cell in one.cells})]
-        for one in place(capacity, requirements)
-    }
+    with tempfile.TemporaryDirectory() as empty:
+        return {**lay_out(machine), "state": read_state(Sysroot(empty))}
 
-    one_pool = replace(capacity, room={(GIB, 0): 16 * GIB})
-    # By their totals these would fit, but no CCX holds two of them.
-    unlike = [Requirement(f"guest-{number}", 18 + number % 4 * 2, GIB, GIB) for number in range(len(layout.ccxs) + 1)]
+
+def listing(guests: list[dict[str, Any]], **more: object) -> Settings:
+    return Settings({"epyc_profile": "virtualization", "epyc_reserved": "minimal", "epyc_guests": guests, **more})
+
+
+def of_sizes(sizes: list[int], gb: int = 0) -> list[dict[str, Any]]:
+    return [{"name": f"guest-{n}", "vcpus": vcpus, "memory": f"{gb or vcpus * 2}G"} for n, vcpus in enumerate(sizes)]
+
+
+def tuned(facts: Facts, settings: Settings) -> Facts:
+    """With each guest running where the plan has it."""
+    domains = [
+        Domain(
+            name=guest["name"],
+            vcpus=guest["vcpus"],
+            cpus=guest["cpus"],
+            helper_cpus="",
+            memory=[{"kb": guest["memory_mb"] << 10, "nodes": str(guest["nodes"][0]), "page_kb": GIB}],
+            lacks=[],
+        )
+        for guest in whole_plan(Planner(facts, settings, True))["guests"]
+    ]
+    state = facts["state"]
+    return {**facts, "state": {**state, "virt": {**state["virt"], "defined": domains, "running": domains}}}
+
+
+def cases(l3_as_numa: bool) -> dict[str, Case]:
+    facts, guests = host(l3_as_numa), of_sizes(SIZES)
+    one_pool = [{"size": "1G", "nodes": {0: 16}}]
+    # By their totals both would fit. No CCX holds two of the first, and the second leave too many cores over.
+    wide, awkward = of_sizes([18, 20, 22] * 7), of_sizes([10] * 21 + [12] * 17 + [14] * 16, 1)
     return {
-        "empty host": lambda: place(capacity, requirements),
-        "from the record": lambda: place(capacity, requirements, earlier),
-        "refusing one more": lambda: refuse(capacity, [*requirements, Requirement("one-too-many", 2, GIB, GIB)]),
-        "refusing 20G of a pool of 16G": lambda: refuse(one_pool, [Requirement("large", 8, 20 * GIB, GIB, GIB)]),
-        "refusing after a whole search": lambda: refuse(capacity, unlike),
+        "300 on an empty host": Case(facts, listing(guests)),
+        "adopting 300 that run": Case(tuned(facts, listing(guests)), listing([{"name": "*"}])),
+        "refusing one more": Case(facts, listing(of_sizes([*SIZES, 2])), "does not fit"),
+        "refusing 300 for their memory": Case(facts, listing(of_sizes(SIZES, 7)), "does not fit"),
+        "refusing 20G of a pool of 16G": Case(facts, listing(of_sizes([8], 20), epyc_hugepages=one_pool), "not fit"),
+        "refusing 21 wide ones": Case(facts, listing(wide), "does not fit"),
+        "refusing after a whole search": Case(facts, listing(awkward), "Not every arrangement", SEARCH_GOAL_SECONDS),
     }
 
 
-def refuse(capacity: HostCapacity, requirements: list[Requirement]) -> str:
+def seconds(case: Case) -> float:
+    # No round may help the next.
+    cpuset._read_text.cache_clear()
+    start, said = time.process_time(), ""
     try:
-        place(capacity, requirements)
+        whole_plan(Planner(case.facts, case.settings, True))
     except EpycError as error:
-        return str(error)
-    raise AssertionError("guests were placed that cannot fit")
-
-
-def seconds(case: Callable[[], object]) -> float:
-    start = time.process_time()
-    case()
-    return time.process_time() - start
+        said = str(error)
+    taken = time.process_time() - start
+    if bool(said) != bool(case.refusal) or case.refusal not in said:
+        raise AssertionError(said or "guests were placed that cannot fit")
+    return taken
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
-    rounds, worst = parser.parse_args().rounds, 0.0
+    rounds, missed = parser.parse_args().rounds, False
     for nodes, l3_as_numa in ((2, False), (20, True)):
         for name, case in cases(l3_as_numa).items():
             taken = median(seconds(case) for _ in range(rounds))
-            print(f"640 CPUs, {nodes:2} nodes, {name:29} {taken * 1000:6.0f} ms")
-            worst = max(worst, taken)
-    return int(worst >= GOAL_SECONDS)
+            print(f"640 CPUs, {nodes:2} nodes, {name:29} {taken * 1000:6.0f} ms of {case.goal * 1000:.0f}")
+            missed |= taken >= case.goal
+    return int(missed)
 
 
 if __name__ == "__main__":

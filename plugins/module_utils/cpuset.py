@@ -7,6 +7,7 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 from .errors import EpycError
@@ -30,6 +31,10 @@ def parse(value: object, last: int | None = None) -> CpuSet:
 
     `last` is the CPU that `N` stands for.
     """
+    return _read_text(value, last) if isinstance(value, str) else _read(value, last)
+
+
+def _read(value: object, last: int | None) -> CpuSet:
     words = list(islice(_words(value, _MAX_DEPTH), MAX_CPUS + 1))
     if len(words) > MAX_CPUS:
         raise EpycError(f"a CPU set is past the limit of {MAX_CPUS} entries")
@@ -37,6 +42,10 @@ def parse(value: object, last: int | None = None) -> CpuSet:
     for low, high in sorted([_bounds(word, last) for word in words]):
         cpus.extend(range(max(low, cpus[-1] + 1) if cpus else low, high + 1))
     return frozenset(cpus)
+
+
+# A plan reads each domain's and each core's list several times.
+_read_text = lru_cache(maxsize=2048)(_read)
 
 
 def _words(value: object, depth: int) -> Iterator[str]:

@@ -6,7 +6,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -44,14 +43,15 @@ class _NodeTotals:
     def __init__(self, remaining: RemainingCapacity, requirement: Requirement) -> None:
         self.remaining, self.requirement = remaining, requirement
         host, unit = remaining.host, requirement.unit_kb
-        self._needed, self._wanted_pages = host.cores_for(requirement), requirement.memory_kb // unit
-        accounts = {node: host.account(requirement, node) for node in host.ccxs_of}
-        in_all = sum(max(remaining.room.get(account, 0), 0) for account in set(accounts.values()))
+        self.needed, self._wanted_pages = host.cores_for(requirement), requirement.memory_kb // unit
+        accounts = {node: (requirement.pool, own) for node, own in host.memory_node.items()}
+        in_all = sum([kb for account in set(accounts.values()) if (kb := remaining.room.get(account, 0)) > 0])
         in_all -= sum(span.memory_kb for span in remaining.spans if span.accounts[0][0] == requirement.pool)
         self._most_kb = min(in_all, remaining.room.get((requirement.pool, HOST), in_all))
         room = less(remaining.room, least_taken(remaining.spans, remaining.room)) if remaining.spans else remaining.room
         self._pages = {node: n for node, own in accounts.items() if (n := room.get(own, 0) // unit) > 0}
-        self.free = {node: [remaining.usable(requirement, ccx) for ccx in ccxs] for node, ccxs in host.ccxs_of.items()}
+        self.usable = remaining.usable(requirement)
+        self.free = {node: list(map(self.usable.__getitem__, ccxs)) for node, ccxs in host.ccxs_of.items()}
         self.cores = {node: sum(self.free[node]) for node in self._pages}
 
     def nodes_for(self, width: int) -> list[int]:
@@ -60,7 +60,7 @@ class _NodeTotals:
         if max(requirement.memory_kb, width * requirement.unit_kb) > self._most_kb:
             return []
         # Only a guest with fewer cores than cells has cells without any.
-        may_lack = width > self._needed and not self.remaining.host.shared
+        may_lack = width > self.needed and not self.remaining.host.shared
         nodes = [node for node, cores in self.cores.items() if cores or (may_lack and node != requirement.near)]
         return nodes if requirement.near is None or requirement.near in nodes else []
 
@@ -69,8 +69,8 @@ class _NodeTotals:
         if self.remaining.host.shared:
             return sum(pages // (self._wanted_pages if shape.nodes == 1 else 1) for pages in self._pages.values())
         # Each has a CCX with at least the mean of its cores, on a node with at least that many and a page.
-        in_ccx = -(-self._needed // shape.ccxs)
-        in_node, pages = (self._needed, self._wanted_pages) if shape.nodes == 1 else (in_ccx, 1)
+        in_ccx = -(-self.needed // shape.ccxs)
+        in_node, pages = (self.needed, self._wanted_pages) if shape.nodes == 1 else (in_ccx, 1)
         return sum(
             min(sum(free // in_ccx for free in self.free[node]), cores // in_node, self._pages[node] // pages)
             for node, cores in self.cores.items()
@@ -85,9 +85,9 @@ class _NodeTotals:
 
         return (
             len(rest) >= more
-            and best(self.cores) >= self._needed
+            and best(self.cores) >= self.needed
             and best(self._pages) * self.requirement.unit_kb >= self.requirement.memory_kb
-            and (not shape.ccxs or _top(chain(*map(self.free.__getitem__, chosen + rest)), shape.ccxs) >= self._needed)
+            and (not shape.ccxs or _top(chain(*map(self.free.__getitem__, chosen + rest)), shape.ccxs) >= self.needed)
         )
 
 
@@ -96,7 +96,7 @@ class Chooser:
         """`empty` is the host without any guest: what a size allows does not depend on the neighbours."""
         self.empty, self.host = empty, empty.host
         self.steps = 0
-        self._shapes: dict[Requirement, Shape | None] = {}
+        self._shapes: dict[object, Shape | None] = {}
 
     def step(self, cost: int = 1) -> None:
         self.steps -= cost
@@ -105,7 +105,7 @@ class Chooser:
 
     def shape(self, requirement: Requirement) -> Shape | None:
         """None for a guest that is too large for the host."""
-        alike = replace(requirement, name="")
+        alike = requirement.alike
         if alike not in self._shapes:
             steps = self.steps
             self._shapes[alike] = self._least_shape(_NodeTotals(self.empty, requirement))
@@ -180,7 +180,8 @@ class Chooser:
 
     def _node_sets(self, totals: _NodeTotals, shape: Shape) -> Iterator[list[int]]:
         """Those within one socket come first."""
-        if not (usable := set(totals.nodes_for(shape.nodes))):
+        usable = set(totals.nodes_for(shape.nodes))
+        if not usable or (shape.nodes > 1 and not totals.may_hold(shape, [], list(usable))):
             return
         fixed = [] if totals.requirement.near is None else [totals.requirement.near]
         ranked = sorted(totals.free.keys() - fixed, key=lambda node: self._rank(totals, shape, node))
@@ -199,10 +200,8 @@ class Chooser:
         ccxs, free = self.host.ccxs_of[node], totals.free[node]
         if self.host.shared:
             return (remaining.load.get(node, 0) + requirement.vcpus) / (sum(free) or 0.1), node
-        cores = self.host.cores_for(requirement)
-        opened = [
-            count for ccx, count in zip(ccxs, free, strict=True) if count >= cores and not remaining.is_whole(ccx)
-        ]
+        sizes, needed = self.host.sizes, totals.needed
+        opened = [count for ccx in ccxs if needed <= (count := totals.usable[ccx]) < sizes[ccx]]
         return min(opened) if opened and shape.ccxs == 1 else float("inf"), -sum(free), node
 
     def _extended(self, totals: _NodeTotals, shape: Shape, chosen: list[int], rest: list[int]) -> Iterator[list[int]]:
@@ -224,12 +223,12 @@ class Chooser:
     def _pinned(
         self, remaining: RemainingCapacity, requirement: Requirement, nodes: list[int], shape: Shape
     ) -> Iterator[Choice]:
-        cores = self.host.cores_for(requirement)
+        cores, usable = self.host.cores_for(requirement), remaining.usable(requirement)
         candidates = [
             _FreeCcx(ccx, node, free, remaining.is_whole(ccx))
             for node in nodes
             for ccx in self.host.ccxs_of[node]
-            if (free := remaining.usable(requirement, ccx))
+            if (free := usable[ccx])
         ]
         # The node that it is near goes first among equals, and so gets any odd CCX.
         candidates.sort(key=lambda one: one.node != requirement.near)

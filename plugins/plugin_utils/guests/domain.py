@@ -3,11 +3,11 @@
 
 from __future__ import annotations
 
-from xml.etree.ElementTree import Element
+from html import escape
 
 from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
-from ...module_utils.virt.document import Parts, element, join
+from ...module_utils.virt.document import Parts
 from ...module_utils.virt.tuning import Tuning
 from .model import Placement
 from .planned import PlannedGuest
@@ -19,7 +19,7 @@ _POLICIES = {"sev": "0x0003", "sev-es": "0x0007", "sev-snp": "0x00030000"}
 def tuning_of(guest: PlannedGuest) -> Tuning:
     parts = size_parts(guest.placement) | _pins(guest) | _memory(guest) | _topology(guest) | _encryption(guest)
     if guest.is_pinned:
-        parts["devices/memballoon"] = join([element("memballoon", model="none")])
+        parts["devices/memballoon"] = _xml("memballoon", model="none")
     if guest.needs_x2apic:
         # It is Intel's IOMMU even on AMD: QEMU's other one cannot remap interrupts past 255.
         parts["features/ioapic/@driver"] = "qemu"
@@ -53,26 +53,24 @@ def _pins(guest: PlannedGuest) -> Parts:
     placement, pins = guest.placement, guest.vcpu_cpus
     return {
         "vcpu/@cpuset": None if guest.is_pinned else to_list(placement.cpus),
-        "cputune/vcpupin": join(element("vcpupin", vcpu=vcpu, cpuset=cpus) for vcpu, cpus in enumerate(pins)),
-        "cputune/emulatorpin": join([element("emulatorpin", cpuset=to_list(guest.helper_cpus))]),
+        "cputune/vcpupin": "".join(_xml("vcpupin", vcpu=vcpu, cpuset=cpus) for vcpu, cpus in enumerate(pins)) or None,
+        "cputune/emulatorpin": _xml("emulatorpin", cpuset=to_list(guest.helper_cpus)),
     }
 
 
 def _memory(guest: PlannedGuest) -> Parts:
     placement, page_kb = guest.placement, guest.placement.requirement.page_kb
     parts: Parts = {
-        "numatune/memory": join([element("memory", mode="strict", nodeset=to_list(placement.memory_nodes))]),
-        "numatune/memnode": join(
-            element("memnode", cellid=index, mode="strict", nodeset=cell.memory_node)
+        "numatune/memory": _xml("memory", mode="strict", nodeset=to_list(placement.memory_nodes)),
+        "numatune/memnode": "".join(
+            _xml("memnode", cellid=index, mode="strict", nodeset=cell.memory_node)
             for index, cell in enumerate(placement.cells)
         ),
         "memoryBacking/hugepages": None,
     }
     if page_kb:
         size = sizes.show(page_kb)
-        parts["memoryBacking/hugepages"] = join(
-            [element("hugepages", element("page", size=size[:-1], unit=f"{size[-1]}iB"))]
-        )
+        parts["memoryBacking/hugepages"] = _xml("hugepages", _xml("page", size=size[:-1], unit=f"{size[-1]}iB"))
         parts["memoryBacking/allocation[@mode='ondemand']"] = None
     if page_kb or (guest.encryption and guest.encryption.level == "sev-snp"):
         # A file would need a hugetlbfs mount of this page size, and a restart of libvirt to find it.
@@ -81,22 +79,22 @@ def _memory(guest: PlannedGuest) -> Parts:
 
 
 def _topology(guest: PlannedGuest) -> Parts:
-    def distances(row: list[int]) -> list[Element]:
-        siblings = (element("sibling", id=other, value=value) for other, value in enumerate(row))
-        return [element("distances", *siblings)] if len(row) > 1 else []
+    def distances(row: list[int]) -> list[str]:
+        siblings = (_xml("sibling", id=other, value=value) for other, value in enumerate(row))
+        return [_xml("distances", *siblings)] if len(row) > 1 else []
 
     shown = guest.shown
     cells = (
-        element("cell", *distances(row), id=index, cpus=to_list(cell.vcpus) or None, memory=cell.memory_kb, unit="KiB")
+        _xml("cell", *distances(row), id=index, cpus=to_list(cell.vcpus) or None, memory=cell.memory_kb, unit="KiB")
         for index, (cell, row) in enumerate(zip(guest.placement.cells, guest.distances, strict=True))
     )
-    topology = element("topology", sockets=shown.sockets, dies=shown.dies, cores=shown.cores, threads=shown.threads)
-    return {"cpu/topology": join([topology]), "cpu/numa": join([element("numa", *cells)])}
+    topology = _xml("topology", sockets=shown.sockets, dies=shown.dies, cores=shown.cores, threads=shown.threads)
+    return {"cpu/topology": topology, "cpu/numa": _xml("numa", *cells)}
 
 
 def _cpu_mode(guest: PlannedGuest) -> Parts:
     # Without topoext an AMD guest reads neither threads nor L3s, and host-passthrough leaves it out.
-    topoext = join([element("feature", policy="require", name="topoext")])
+    topoext = _xml("feature", policy="require", name="topoext")
     parts: Parts = {"cpu/feature[@name='topoext']": topoext} if guest.topoext else {}
     if (cpu := guest.cpu) is None:
         return parts
@@ -104,9 +102,9 @@ def _cpu_mode(guest: PlannedGuest) -> Parts:
         "cpu/@mode": cpu.mode,
         "cpu/@match": "exact" if cpu.model else None,
         **({} if cpu.mode == "host-passthrough" else {"cpu/@migratable": None}),
-        "cpu/model": join([element("model", text=cpu.model, fallback="forbid")] if cpu.model else []),
+        "cpu/model": _xml("model", escape(cpu.model), fallback="forbid") if cpu.model else None,
         "cpu/vendor": None,
-        "cpu/cache": join([element("cache", mode="passthrough")] if cpu.host_caches else []),
+        "cpu/cache": _xml("cache", mode="passthrough") if cpu.host_caches else None,
         **parts,
     }
 
@@ -117,8 +115,16 @@ def _encryption(guest: PlannedGuest) -> Parts:
         return {}
     read = {"cbitpos": encryption.cbitpos, "reducedPhysBits": encryption.reduced_phys_bits}
     return {
-        "memoryBacking/locked": join([element("locked")]),
+        "memoryBacking/locked": _xml("locked"),
         "launchSecurity/@type": "sev-snp" if encryption.level == "sev-snp" else "sev",
         **{f"launchSecurity/{tag}/text()": str(value) for tag, value in read.items() if value is not None},
         "launchSecurity/policy/text()": _POLICIES[encryption.level],
     }
+
+
+def _xml(tag: str, *children: str, **attributes: object) -> str:
+    """An element, without the attributes that are None. ElementTree would take half of the time of planning."""
+    start = tag + "".join(
+        [f' {name}="{escape(str(value))}"' for name, value in attributes.items() if value is not None]
+    )
+    return f"<{start}>{''.join(children)}</{tag}>" if children else f"<{start} />"

@@ -33,6 +33,11 @@ class Requirement:
     tight: bool = field(default=False, compare=False)
 
     @property
+    def alike(self) -> tuple[object, ...]:
+        """Equal for guests that differ only in their names."""
+        return self.vcpus, self.memory_kb, self.page_kb, self.pool, self.near, self.exclusive_l3, self.scatter
+
+    @property
     def unit_kb(self) -> int:
         """Each cell's memory is a multiple of this. Cells on 2M boundaries can use transparent huge pages."""
         return self.page_kb or (1024 if self.memory_kb % 2048 else 2048)

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.errors import EpycError
@@ -157,19 +157,21 @@ class _Placer:
         held = self.others.at_least(hold).plus(running).cpus
         return [[core for core in cores if held.isdisjoint(core.threads)] for cores in self.free]
 
-    def _room_beside(self, released: Collection[str]) -> dict[Account, int]:
+    def _room_beside(self, released: Collection[str], accounts: Iterable[Account]) -> dict[Account, int]:
         """Less what running processes hold. What the guests in `released` hold is theirs, however full the account."""
         own = HostMap(tuple(self.running[name] for name in released if name in self.running)).memory
         return {
-            account: max(kb - self._in_use[account] + own[account], min(own[account], kb))
-            for account, kb in self.room.items()
+            account: max(
+                self.room[account] - self._in_use[account] + own[account], min(own[account], self.room[account])
+            )
+            for account in accounts
         }
 
     def _remaining(self, free: list[list[Core]], released: Collection[str]) -> RemainingCapacity:
         load: Counter[int] = Counter()
         for cell in (cell for placement in self.placed.values() for cell in placement.cells if self.host.shared):
             load[cell.node] += len(cell.vcpus)
-        return RemainingCapacity(self.host, tuple(map(len, free)), self._room_beside(released), load=load)
+        return RemainingCapacity(self.host, tuple(map(len, free)), self._room_beside(released, self.room), load=load)
 
     def _settle_all(self, found: SearchResult, free: list[list[Core]]) -> None:
         divided = iter(divide(found.left.spans, found.left.room) or [])
@@ -192,10 +194,11 @@ class _Placer:
     def _memory_for(
         self, requirement: Requirement, existing: ExistingPlacement, weights: dict[int, int]
     ) -> list[int] | None:
+        accounts = self.room.keys() & {(requirement.pool, HOST), *(self.host.account(requirement, n) for n in weights)}
         if _is_unchanged(requirement, existing):
-            room = {account: kb + self._slack_kb[account] for account, kb in self.room.items()}
+            room = {account: self.room[account] + self._slack_kb[account] for account in accounts}
         else:
-            room = self._room_beside([requirement.name])
+            room = self._room_beside([requirement.name], accounts)
         if requirement.memory_kb > room.get((requirement.pool, HOST), requirement.memory_kb):
             return None
         if len(weights) == 1:

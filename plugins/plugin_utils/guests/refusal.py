@@ -95,7 +95,7 @@ def _free(remaining: RemainingCapacity, requirement: Requirement) -> str:
 def _largest(chooser: Chooser, remaining: RemainingCapacity, like: Requirement) -> Requirement | None:
     """The most vCPUs, and with them the most memory. Whole GiBs go first, as they would get pages of that size."""
     pages = [like.unit_kb] if like.pool != GENERAL else [sizes.KB_PER["G"], 2 * sizes.KB_PER["M"]]
-    for cores, page_kb in product(range(sum(remaining.free), 0, -1), pages):
+    for cores, page_kb in product(_core_counts(chooser, remaining, like), pages):
         probe = replace(like, vcpus=cores * remaining.host.threads, memory_kb=0, page_kb=page_kb)
         if not (found := chooser.first(remaining, probe)):
             continue
@@ -105,6 +105,17 @@ def _largest(chooser: Chooser, remaining: RemainingCapacity, like: Requirement) 
             if kb and chooser.first(remaining, sized := replace(probe, memory_kb=kb)):
                 return sized
     return None
+
+
+def _core_counts(chooser: Chooser, remaining: RemainingCapacity, like: Requirement) -> list[int]:
+    """Those worth trying, from the most down. No guest may take more CCXs than it would need of the smallest."""
+    smallest = min(filter(None, chooser.empty.usable(like)), default=1)
+    free = sorted(remaining.usable(like), reverse=True)
+    return [
+        cores
+        for cores in range(sum(remaining.free), 0, -1)
+        if like.scatter or remaining.host.shared or sum(free[: -(-cores // smallest)]) >= cores
+    ]
 
 
 def _memory_on(remaining: RemainingCapacity, requirement: Requirement, nodes: list[int]) -> int:

@@ -81,8 +81,11 @@ class RemainingCapacity:
     # Shared vCPUs by node.
     load: Mapping[int, int] = field(default_factory=dict)
 
-    def usable(self, requirement: Requirement, ccx: int) -> int:
-        return 0 if requirement.exclusive_l3 and not self.is_whole(ccx) else self.free[ccx]
+    def usable(self, requirement: Requirement) -> tuple[int, ...]:
+        """Cores by CCX."""
+        if not requirement.exclusive_l3:
+            return self.free
+        return tuple(free if self.is_whole(ccx) else 0 for ccx, free in enumerate(self.free))
 
     def is_whole(self, ccx: int) -> bool:
         return self.free[ccx] == self.host.sizes[ccx]
@@ -100,7 +103,9 @@ class RemainingCapacity:
             room[account] = room.get(account, 0) - memory_kb
             if room[account] < 0:
                 return None
-        return None if spans and divide(spans, room) is None else replace(self, room=room, spans=spans)
+        if spans and divide(spans, room) is None:
+            return None
+        return RemainingCapacity(self.host, self.free, room, spans, self.load)
 
     def with_cpus(self, requirement: Requirement, choice: Choice) -> RemainingCapacity:
         if self.host.shared:

@@ -55,9 +55,9 @@ def search(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequenc
 def greedy(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> SearchResult:
     choices, unplaced = {}, []
     # Guests like these need not be tried again until another guest has been placed.
-    refused: set[tuple[Requirement, bool]] = set()
+    refused: set[tuple[object, bool]] = set()
     for requirement in requirements:
-        alike = replace(requirement, name=""), requirement.tight
+        alike = requirement.alike, requirement.tight
         if alike not in refused and (found := chooser.first(remaining, requirement)):
             choices[requirement], remaining = found
             refused.clear()
@@ -75,8 +75,10 @@ def _within_totals(chooser: Chooser, remaining: RemainingCapacity, requirements:
         most = min(rooms.pop(HOST, sum(rooms.values())), sum(rooms.values()))
         if sum(requirement.memory_kb for requirement in requirements if requirement.pool == pool) > most:
             return False
-    alike = Counter(replace(requirement, name="") for requirement in requirements)
-    if not all(chooser.may_fit(remaining, requirement, count) for requirement, count in alike.items()):
+    counts, one_of = Counter(one.alike for one in requirements), {one.alike: one for one in requirements}
+    if not all(chooser.may_fit(remaining, one_of[alike], count) for alike, count in counts.items()):
+        return False
+    if not _large_ones_fit(chooser, remaining, requirements):
         return False
     shapes = [
         chooser.shape(requirement)
@@ -90,6 +92,25 @@ def _within_totals(chooser: Chooser, remaining: RemainingCapacity, requirements:
     ]
     own_ccxs = sum(shape.ccxs for shape in shapes if shape) + sum(-(-n // max(remaining.host.sizes)) for n in scattered)
     return remaining.host.shared or own_ccxs <= sum(map(remaining.is_whole, range(len(remaining.free))))
+
+
+def _large_ones_fit(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> bool:
+    """Each guest has a CCX with at least the mean of its cores, and one that needs a single node has its memory there."""
+    shaped = [(one, shape) for one in requirements if not one.scatter and (shape := chooser.shape(one))]
+    in_ccx = [-(-remaining.host.cores_for(one) // shape.ccxs) for one, shape in shaped if shape.ccxs]
+    return _may_pack(in_ccx, remaining.free) and all(
+        _may_pack(
+            [one.memory_kb for one, shape in shaped if one.pool == pool and shape.nodes == 1],
+            [kb for (own, node), kb in remaining.room.items() if own == pool and node != HOST and kb > 0],
+        )
+        for pool in {one.pool for one in requirements}
+    )
+
+
+def _may_pack(sizes: Sequence[int], rooms: Sequence[int]) -> bool:
+    """False if, for some size, there are more parts of at least that size than places for them."""
+    at_least = {size: count for count, size in enumerate(sorted(sizes, reverse=True), 1)}
+    return all(count <= sum(room // size for room in rooms) for size, count in at_least.items())
 
 
 def _backtrack(

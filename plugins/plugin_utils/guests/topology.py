@@ -82,7 +82,9 @@ def topology_of(layout: Layout, placement: Placement) -> GuestTopology:
     return GuestTopology(sockets, vcpus // sockets // per_die, per_die // threads, threads, tuple(warnings))
 
 
-def cpu_mode(host: Topology, placement: Placement, shown: GuestTopology, usable_models: Collection[str]) -> CpuMode:
+def cpu_mode(
+    host: Topology, layout: Layout, placement: Placement, shown: GuestTopology, usable_models: Collection[str]
+) -> CpuMode:
     """The host's own CPU, unless only a named model gets both the size of the L3 and its sharing right."""
     ccxs = [host["ccxs"][core.ccx] for core in placement.cores]
     l3_kb = ccxs[0]["l3_kb"] if ccxs else None
@@ -93,7 +95,7 @@ def cpu_mode(host: Topology, placement: Placement, shown: GuestTopology, usable_
         return CpuMode("custom", model)
     # With the host's caches comes the host's count of sharers, by which the guest groups its APIC IDs. A core has two
     # threads in that count even where the kernel has taken one offline.
-    host_cores = sum(core["ccx"] == ccxs[0]["id"] for core in host["cores"])
+    host_cores = len(layout.ccxs[placement.cores[0].ccx].cores)
     groups_truly = shown.threads == 2 and (shown.l3s == 1 or shown.ids_per_die == _padded(host_cores) * 2)
     return CpuMode("host-passthrough", host_caches=groups_truly and not shown.warnings and not host["virtual"])
 

@@ -84,12 +84,14 @@ def claims(planner: Planner) -> Iterator[Holding]:
 
 @decision
 def running_cpus(planner: Planner) -> dict[str, cpuset.CpuSet]:
-    """The workload CPUs that our services run on now. One that has them all is not in any place."""
+    """The workload CPUs that our services run on now. One that has them all is in no place, unless we gave it them."""
     workload, places = reservation(planner).workload, service_places(planner)
     running: dict[str, cpuset.CpuSet] = {}
     for unit, listed in planner.facts["state"]["affinity"]["services"].items():
         name = unit if unit in places else bound_as(planner, unit)
-        if name and (cpus := cpuset.parse(listed) & workload) and cpus != workload:
+        memo = planner.memo(memos.service(name)) if name else None
+        cpus = cpuset.parse(listed) & workload
+        if name and cpus and (cpus != workload or (memo and cpuset.parse(memo["cpus"]) == cpus)):
             running[name] = running.get(name, frozenset()) | cpus
     return running
 

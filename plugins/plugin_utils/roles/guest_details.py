@@ -87,7 +87,7 @@ def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, shown: GuestTo
     # A daemon that does not answer for once must not change the guest's CPU.
     earlier = memo.get("cpu_model") if memo else None
     usable = able["cpu_models"] if able else list(filter(None, [earlier]))
-    return cpu_mode(planner.facts, placement, shown, usable)
+    return cpu_mode(planner.facts, planner.layout, placement, shown, usable)
 
 
 def _helper_cpus(planner: Planner, spec: GuestSpec, placement: Placement) -> CpuSet:

@@ -84,3 +84,14 @@ def test_one_too_many_of_a_size_is_known_not_to_fit(name, size, fitting):
 def test_more_guests_with_l3s_of_their_own_than_there_are_l3s():
     guests = [guest(f"size{vcpus}", vcpus, "1G", count=8, exclusive_l3=True) for vcpus in (1, 2, 4, 6)]
     assert "Not every arrangement" not in refusal(LAYOUTS["8 nodes"], *guests)
+
+
+def test_unlike_guests_of_which_no_ccx_holds_two():
+    guests = [guest(f"size{vcpus}", vcpus, "1G", count=7) for vcpus in (18, 20, 22)]
+    assert "Not every arrangement" not in refusal(LAYOUTS["20 nodes of 16 cores"], *guests)
+
+
+def test_unlike_guests_of_which_no_node_holds_two():
+    """Each node has 32G."""
+    guests = [guest(f"size{gb}", 2, f"{gb}G", count=7) for gb in (17, 18, 19)]
+    assert "Not every arrangement" not in refusal(LAYOUTS["20 nodes of 16 cores"], *guests)

@@ -61,6 +61,13 @@ def test_ivrs_bracket_name(case):
     assert site.check_host(kernel_args_absent=settings["kernel_args"]).plan["kernel_args"] == []
 
 
+def test_k3s_reserved_cpus(case):
+    site, settings = case("k3s-reserved-cpus", on="rome-2x7742")
+    plan = site.plan(**settings)
+    assert next(made["value"] for made in plan["decisions"] if made["subject"] == "irq_mode") == "reserved"
+    assert "irqaffinity=0-3,64-67,128-131,192-195" in plan["kernel_args"]
+
+
 def test_kernelopts_fallback(case):
     site, settings = case("kernelopts-fallback", without=["boot/grub"])
     site.site(**settings)

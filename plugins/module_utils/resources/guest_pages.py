@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from .. import sizes
-from ..outcome import DRIFT, NEEDS_RESTART, Outcome
+from ..outcome import DRIFT, NEEDS_RESTART, Code, Outcome
 from ..topology.sysfs import NODE_DIR
 from ..virt.model import Memory
 from .run import Run
@@ -44,7 +44,7 @@ def restart_due(name: str, cause: str, advice: str, lack: str) -> Outcome:
     """A guest that could not start again is not among those to restart."""
     if lack:
         advice = f"leave it running, as it cannot start again until {lack}"
-    code = "" if lack else NEEDS_RESTART
+    code: Code = "" if lack else NEEDS_RESTART
     return Outcome(DRIFT, "running as tuned", "needs a restart", f"{cause}; {advice}", label=f"guest {name}", code=code)
 
 

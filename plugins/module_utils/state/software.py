@@ -14,17 +14,18 @@ def read_software(host: Host) -> Software:
     name = host.value("/proc/sys/kernel/hostname") or host.value("/etc/hostname") or ""
     short = re.match(r"[A-Za-z0-9][A-Za-z0-9_-]*", name)
     gcc = _version(_ask(host, "gcc", "-dumpfullversion", "-dumpversion")) or _gcc_from_files(host)
+    bundled = _ask(host, "k3s", "--version") or _ask(host, "rke2", "--version")
     return Software(
         hostname=short[0] if short else None,
         gcc=gcc,
         gcc_marches=re.findall(r"znver[0-9]+", _ask(host, "gcc", "--completion=-march=znver")),
-        kubelet=_version(_ask(host, "kubelet", "--version") or _ask(host, "k3s", "--version").partition("version")[2]),
+        kubelet=_version(_ask(host, "kubelet", "--version") or bundled.partition("version")[2]),
     )
 
 
 def _ask(host: Host, *argv: str) -> str:
     with suppress(OSError):
-        done = host.query(argv, timeout=10)
+        done = host.query(argv)
         if done and not done.rc:
             return done.out
     return ""

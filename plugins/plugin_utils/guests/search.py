@@ -95,7 +95,7 @@ def _within_totals(chooser: Chooser, remaining: RemainingCapacity, requirements:
 
 
 def _large_ones_fit(chooser: Chooser, remaining: RemainingCapacity, requirements: Sequence[Requirement]) -> bool:
-    """Each guest has a CCX with at least the mean of its cores, and one that needs a single node has its memory there."""
+    """A guest has a CCX with at least the mean of its cores, and one on a single node has all its memory there."""
     shaped = [(one, shape) for one in requirements if not one.scatter and (shape := chooser.shape(one))]
     in_ccx = [-(-remaining.host.cores_for(one) // shape.ccxs) for one, shape in shaped if shape.ccxs]
     return _may_pack(in_ccx, remaining.free) and all(

@@ -60,6 +60,12 @@ def drop_in(planner: Planner) -> dict[str, object]:
     """The template's values for a file that kubelet merges with its own, whose eviction thresholds stand."""
     if known := _known_version(planner):
         _require("apply", _DROP_INS_FROM, known)
+    elif "kubelet" in planner.facts["state"]["work"]["present"]:
+        # Otherwise one missed answer would take options away, and restart kubelet for that.
+        raise EpycError(
+            "epyc_kubelet: kubelet's options depend on its version, and `kubelet --version` gave none here; "
+            'run again, or give it, as in version: "1.34"'
+        )
     if conflict := cgroup_conflict(planner):
         raise EpycError(f"epyc_kubelet: {conflict}")
     own = planner.facts["state"]["work"]["kubelet"]["eviction"]

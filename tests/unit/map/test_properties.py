@@ -112,16 +112,14 @@ class World:
         return name
 
     def move_guest(self):
-        if self.guests:
-            name = self.rng.choice(sorted(self.guests))
-            self.guests[name] = self.rng.choice([{"near": self.node()}, {"vcpus": self.rng.choice([2, 4, 8])}])
-            return name
+        name = self.rng.choice(sorted(self.guests) or [None]) or self.add_guest()
+        self.guests[name] = self.rng.choice([{"near": self.node()}, {"vcpus": self.rng.choice([2, 4, 8])}])
+        return name
 
     def drop_guest(self):
-        if self.guests:
-            name = self.rng.choice(sorted(self.guests))
-            del self.guests[name]
-            return name
+        name = self.rng.choice(sorted(self.guests) or [None])
+        self.guests.pop(name, None)
+        return name
 
     def bind(self):
         name = self.rng.choice(["service1", "service2"])

@@ -188,6 +188,15 @@ def test_a_kubelet_without_drop_ins_is_refused(node):
         node.site(kubelet={"apply": True, "version": "1.29"})
 
 
+def test_a_version_that_is_not_told_for_once_takes_no_option_away(node):
+    apply(node)
+    answer, before = node._answer, node.tree()
+    node._answer = lambda command: None if "--version" in command else answer(command)
+    with pytest.raises(EpycError, match="`kubelet --version` gave none"):
+        node.site(**APPLY)
+    assert node.tree() == before
+
+
 def test_a_host_without_kubelet_is_told_so(simulated):
     run = Site(simulated(**SMALL)).site(**APPLY)
     assert "neither kubelet, k3s nor RKE2" in run.having("not_applicable")["kubelet settings"]["detail"]
@@ -201,12 +210,13 @@ def k3s(simulated):
 
 
 def test_k3s_gets_a_file_in_its_own_folder(k3s):
+    settings = {**APPLY, "kubelet": {"apply": True, "version": "1.32"}}
     with pytest.raises(EpycError, match=r"k3s has none before 1\.32"):
-        k3s.site(**APPLY)
+        k3s.site(**settings)
     k3s.write(f"{K3S}/00-k3s-defaults.conf", "kind: KubeletConfiguration\n")
     k3s.write(CPU_STATE, '{"policyName":"none"}')
     before = set(k3s.tree()) - {CPU_STATE}
-    k3s.site(**APPLY)
+    k3s.site(**settings)
     assert yaml.safe_load(k3s.read(f"{K3S}/zz-epyc.conf"))["reservedSystemCPUs"] == "0"
     k3s.revert()
     assert set(k3s.tree()) == before

@@ -16,3 +16,7 @@ bugfixes:
   - Every run says that a guest's pool is short, and none advises its restart.
   - A guest that is too large for the memory of the node that it is ``near`` fills that node first.
   - A ``revert`` that would take the huge pages from guests that stay tuned is refused.
+  - A domain's ``revert`` follows a rename, and keeps a size that its owner has set since.
+  - >-
+    A listed domain keeps its huge pages where they come from a pool that is not ours, and ``epyc_kernel_args_absent``
+    no longer takes away the pool of a domain that is not listed.

@@ -56,6 +56,7 @@ class Binding(Resource[BindingItem, BindingLedger]):
             self.ledger.update({"binding": item["binding"], "outdated": " ".join(running.values()) or None})
             self.run.save()
         if not systemd.real_name(self.host, self.name):
+            self.run.warnings.append(f"epyc_services: {self.name} is not installed, so its binding moves nothing yet")
             raise NotApplicable(f"{self.name} is not installed")
         outdated = (self.ledger["outdated"] or "").split()
         outcomes = []

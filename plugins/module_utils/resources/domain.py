@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import re
-from typing import Literal
+from typing import Literal, cast
 from xml.etree.ElementTree import Element
 
 from .. import cpuset
@@ -20,6 +20,15 @@ from .guest_pages import missing_pages, restart_due
 from .run import Mode
 
 _SECRET = re.compile(r'( passwd=")[^"]*')
+# For the vCPUs and for the memory: the parts that state the amount, and those that must agree with it.
+_SIZED = (
+    (("vcpu/text()", "vcpu/@current", "vcpus"), ("cpu/topology", "cputune/vcpupin", "cpu/numa", "numatune/memnode")),
+    (
+        ("memory/text()", "memory/@unit", "currentMemory/text()", "currentMemory/@unit"),
+        ("cpu/numa", "numatune/memnode"),
+    ),
+)
+_MOST_PARTS = 4
 
 
 class DomainItem(Item):
@@ -34,6 +43,8 @@ class DomainItem(Item):
 class DomainLedger(Ledger, total=False):
     uuid: str | None
     originals: Parts
+    # The vCPUs and kB that it has unless its owner resized it; during a change, those before and after.
+    sizes: list[list[int]]
     # Where no libvirt can be asked, the file as it was before us.
     text: str | None
 
@@ -78,34 +89,60 @@ class Domain(Resource[DomainItem, DomainLedger]):
     def _undo(self) -> list[Outcome]:
         if not self.run.dry:
             self.host.discard_scratch(self.path)
-        if not self.ledger.get("originals") or (stored := self.host.read(self.path)) is None:
+        if not self.ledger.get("originals"):
+            return []
+        self.name = self._present_name()
+        if (stored := self.host.read(self.path)) is None:
             return []
         root = document.parse(stored, self.path)
-        outcome = self._bring(root, self._originals(root, stored), stored)
-        if outcome.changed and libvirt.read_running(self.host, self.name):
+        originals = self._originals(root, stored)
+        if (other := self.run.record.ledgers.get(f"{self.kind}:{self.name}", self.ledger)) is not self.ledger:
+            # A run that prunes nothing has taken our tuning for the renamed domain's own.
+            cast(DomainLedger, other).setdefault("originals", {}).update(originals)
+            if self.run.record.items_of(f"{self.kind}:{self.name}"):
+                return []
+        running = libvirt.read_running(self.host, self.name)
+        outcome = self._bring(root, originals, stored)
+        held: Parts = {part: originals[part] for part in ("cputune/vcpupin", "numatune/memory") if part in originals}
+        if outcome.changed and running and tuning.differing(running.domain, held):
             self.run.warnings.append(f"the guest {self.name} keeps its pins and pages until it is shut down")
         return [outcome]
 
+    def _present_name(self) -> str:
+        """`virsh domrename` keeps the UUID."""
+        uuid, others = self.ledger.get("uuid"), libvirt.names(self.host, libvirt.DEFINED)
+        for name in (self.name, *others) if uuid else ():
+            if f"<uuid>{uuid}</uuid>" in (self.host.read(f"{libvirt.DEFINED}/{name}.xml") or ""):
+                return name
+        return self.name
+
     def _originals(self, root: Element, stored: str | None) -> Parts:
-        """Those of an earlier domain of the same name mean nothing for this one."""
+        """Those of an earlier domain of the same name mean nothing, and a size that the owner has set since stays."""
         uuid = root.findtext("uuid")
         if stored is None or self.ledger.get("uuid") not in (None, uuid):
-            self.ledger.update({"originals": {}, "text": None})
+            self.ledger.update({"originals": {}, "text": None, "sizes": []})
         if not self.ledger.get("originals") and not self.host.can_run(libvirt.VIRSH):
             self.ledger["text"] = stored
         self.ledger["uuid"] = uuid
         originals: Parts = self.ledger.setdefault("originals", {})
+        for (own, dependent), found, known in zip(_SIZED, _size(root), zip(*self.ledger.get("sizes", []))):
+            if found not in known:
+                originals.update({part: tuning.read(root, part) for part in own if part in originals})
+                originals.update({part: None for part in dependent if part in originals})
         return originals
 
     def _bring(self, root: Element, parts: Parts, stored: str | None) -> Outcome:
         before, differing = "" if stored is None else document.show(root), tuning.differing(root, parts)
+        size = _size(root)
         tuning.write(root, parts)
         after, state = document.show(root), "tuned" if self.items else "untuned"
         if after == before:
             return Outcome(OK, state, state)
         if not self.run.dry:
+            self.ledger["sizes"] = [size, _size(root)]
             self.run.save()
             self._define(root)
+        self.ledger["sizes"] = [_size(root)]
         found = "undefined" if stored is None else f"other values in {_list(differing)}"
         diff = (_SECRET.sub(r"\1(hidden)", before), _SECRET.sub(r"\1(hidden)", after))
         return Outcome(CHANGED, state, found, "the domain was edited or undefined", changed=True, diff=diff)
@@ -143,7 +180,9 @@ class Domain(Resource[DomainItem, DomainLedger]):
         label = f"guest {self.name}"
         if stale:
             cause = f"it runs with other values in {_list(stale)}"
-            return [restart_due(self.name, cause, "shut it down and start it, as a reboot keeps them", lack)]
+            return [
+                restart_due(self.name, cause, "shut it down and start it, since a reboot from inside keeps them", lack)
+            ]
         if self.run.mode is Mode.VERIFY and (stray := self._stray_thread(running)):
             return [Outcome(DRIFT, *stray, "taskset, a cpuset or another tool moved it", label=label)]
         return [Outcome(OK, "running as tuned", "running as tuned", label=label)]
@@ -159,5 +198,11 @@ class Domain(Resource[DomainItem, DomainLedger]):
         return None
 
 
+def _size(root: Element) -> list[int]:
+    kb = document.kilobytes(root.findtext("memory"), document.read(root, "memory/@unit"))
+    return [int(root.findtext("vcpu") or 1), kb]
+
+
 def _list(parts: list[str]) -> str:
-    return ", ".join(dict.fromkeys(re.sub(r"/(@.*|text\(\))|\[.*", "", part) for part in parts))
+    names = list(dict.fromkeys(re.sub(r"/(@.*|text\(\))|\[.*", "", part) for part in parts))
+    return ", ".join(names[:_MOST_PARTS]) + (f" and {len(names) - _MOST_PARTS} more" if names[_MOST_PARTS:] else "")

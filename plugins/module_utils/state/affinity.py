@@ -10,6 +10,8 @@ from .work import pinned_guest_cpus
 
 # A service's processes inherit their CPUs, so a few speak for the thousands that a database may have.
 _PROCESSES = 8
+# These pin threads of their own, whose names start so.
+_POLLING = {"ovs-vswitchd.service": "pmd", "vpp.service": "vpp_"}
 
 
 def read_affinity(host: Host, work: Work) -> Affinity:
@@ -23,7 +25,15 @@ def _services(host: Host) -> dict[str, str]:
     patterns = (f"{cgroups.tree(host)}/{'*.slice/' * depth}*.service" for depth in (1, 2))
     for folder in (folder for pattern in patterns for folder in host.glob(pattern)):
         pids = cgroups.processes(host, folder)[:_PROCESSES]
-        cpus = frozenset(cpu for pid in pids for cpu in cgroups.affinity(host, pid) or ())
+        tasks = _polling_threads(host, folder.rpartition("/")[2], pids) or pids
+        cpus = frozenset(cpu for task in tasks for cpu in cgroups.affinity(host, task) or ())
         if cpus and cpus != inherited and cpus != cgroups.effective_cpus(host, folder):
             found[folder.rpartition("/")[2]] = cpuset.to_list(cpus)
     return found
+
+
+def _polling_threads(host: Host, unit: str, pids: list[str]) -> list[str]:
+    if unit not in _POLLING:
+        return []
+    tasks = (f"{pid}/task/{thread}" for pid in pids for thread in host.listdir(f"/proc/{pid}/task"))
+    return [task for task in tasks if (host.value(f"/proc/{task}/comm") or "").startswith(_POLLING[unit])]

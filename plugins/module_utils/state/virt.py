@@ -50,6 +50,10 @@ def _read_running(host: Host, unreadable: list[str]) -> list[Domain]:
         with _noting(unreadable, f"{libvirt.RUNNING}/{name}.xml"):
             if running := libvirt.read_running(host, name):
                 found.append(libvirt.summarise(name, running.domain, default_page_kb(host)))
+    for name in (file.removesuffix(".save") for file in host.listdir(libvirt.SAVED) if file.endswith(".save")):
+        with _noting(unreadable, f"{libvirt.SAVED}/{name}.save"):
+            if (saved := libvirt.read_saved(host, name)) is not None:
+                found.append(libvirt.summarise(name, saved, default_page_kb(host)))
     return found + _proxmox_domains(host, unreadable, running=True)
 
 

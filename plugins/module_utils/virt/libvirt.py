@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -15,6 +16,7 @@ from .model import Capabilities, Domain, Memory, Size
 
 DEFINED = "/etc/libvirt/qemu"
 RUNNING = "/run/libvirt/qemu"
+SAVED = "/var/lib/libvirt/qemu/save"
 VIRSH = ["virsh", "--connect", "qemu:///system"]
 _SOCKETS = ("/run/libvirt/libvirt-sock", "/run/libvirt/virtqemud-sock")
 
@@ -35,6 +37,13 @@ def read_running(host: Host, name: str) -> Running | None:
         return None
     threads = {vcpu.get("id", ""): vcpu.get("pid", "") for vcpu in status.findall("vcpus/vcpu")}
     return Running(domain, status.get("pid", ""), threads)
+
+
+def read_saved(host: Host, name: str) -> Element | None:
+    """The definition that a managed save resumes with. It follows the image's header, and ends with a NUL."""
+    path = f"{SAVED}/{name}.save"
+    found = re.match(r"LibvirtQemudSave.*?(<domain [^\0]*)", host.head(path, 1 << 20), re.DOTALL)
+    return document.parse(found[1], path) if found else None
 
 
 def names(host: Host, folder: str) -> list[str]:
@@ -63,6 +72,8 @@ def summarise(name: str, root: Element, default_page_kb: int) -> Domain:
         memory=_memory(root, default_page_kb),
         lacks=lacks(root),
     )
+    if document.read(root, "cpu/@mode") in (None, "custom") and (model := document.read(root, "cpu/model/text()")):
+        found["cpu_model"] = model
     most = Size(vcpus=vcpus, kb=sum(part["kb"] for part in found["memory"]))
     current_kb = document.kilobytes(root.findtext("currentMemory"), document.read(root, "currentMemory/@unit"))
     first = Size(vcpus=int(document.read(root, "vcpu/@current") or vcpus), kb=min(current_kb or most["kb"], most["kb"]))

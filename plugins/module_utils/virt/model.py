@@ -26,7 +26,11 @@ class _OnLibvirt(TypedDict, total=False):
     starts_with: Size  # only where that is less than its size: some vCPUs are unplugged, or a balloon holds memory
 
 
-class Domain(_OnProxmox, _OnLibvirt):
+class _Chosen(TypedDict, total=False):
+    cpu_model: str  # where its owner has named one
+
+
+class Domain(_OnProxmox, _OnLibvirt, _Chosen):
     """What a guest of libvirt, Proxmox or Xen takes of the host."""
 
     name: str
@@ -73,7 +77,7 @@ class Virt(TypedDict):
     libvirt: bool  # its QEMU driver is installed
     proxmox: Proxmox | None
     defined: list[Domain]
-    running: list[Domain]
+    running: list[Domain]  # and those that libvirt has saved, as they will resume
     unreadable: list[str]  # why some domains may be missing from those
     capabilities: Capabilities | None
     # By sev, sev_es and sev_snp: whether KVM has it in force. A key is missing where kvm_amd does not know it.

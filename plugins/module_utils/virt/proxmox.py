@@ -128,11 +128,12 @@ def describe(vmid: int, config: Config, node: str | None = None) -> Vm:
 def lacks(config: Config) -> list[str]:
     """While a VM runs with memory hotplug, a change of its memory would be made at once."""
     found = ["fixed_memory"] if any(hotplugs(options, "memory") for options in config) else []
+    found += ["awake"] if config.current.get("lock") == "suspended" else []
     return found + arguments.lacks(word.strip("'\"") for word in config.coming.get("args", "").split())
 
 
 def summarise(host: Host, vmid: int, options: Options, lacking: Sequence[str] = ()) -> Domain:
-    return Domain(
+    found = Domain(
         name=_name(vmid, options),
         vmid=vmid,
         vcpus=vcpus_of(options),
@@ -141,6 +142,8 @@ def summarise(host: Host, vmid: int, options: Options, lacking: Sequence[str] = 
         memory=_memory(options, host.is_dir("/sys/kernel/mm/hugepages/hugepages-1048576kB")),
         lacks=list(lacking),
     )
+    model = properties(options.get("cpu"), "cputype").get("cputype", "host")
+    return found if model == "host" else {**found, "cpu_model": model}
 
 
 def summarise_container(vmid: int, options: Options) -> Domain:

@@ -10,7 +10,16 @@ from dataclasses import replace
 from ...module_utils import sizes
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
-from ..planning.capacity import Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, page_sizes, recorded_pools
+from ..planning.capacity import (
+    Pool,
+    foreign_pools,
+    host_allowance_kb,
+    host_memory_kb,
+    node_allowance_kb,
+    page_sizes,
+    recorded_pools,
+    removes_boot_pools,
+)
 from ..planning.claims import before_guests
 from ..planning.devices import find_device, node_of
 from ..planning.found import live_pages
@@ -19,7 +28,7 @@ from ..planning.listed import listed_guests
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
-from .holdings import existing_placements
+from .holdings import existing_placements, original_of
 from .model import ExistingPlacement, HostCapacity, Placement, Requirement
 from .names import check_names
 from .placement import place
@@ -75,10 +84,11 @@ def by_node(planner: Planner, held: Counter[Account], sized: Collection[int]) ->
     return +held
 
 
-def dpdk_sizes(planner: Planner, taken: HostMap) -> set[int]:
-    """The page size that DPDK needs a pool of. Someone else's pool that is large enough stays theirs."""
+def sizes_for_others(planner: Planner, taken: HostMap) -> set[int]:
+    """The page sizes that DPDK and other domains need a pool of. Someone else's pool that serves them stays theirs."""
     live = live_pages(planner)
-    return {size for (size, node), kb in taken.of("device").memory.items() if kb > live[size, node]}
+    orphaned = {size for size, _ in taken.of("domain").memory if size and removes_boot_pools(planner)}
+    return orphaned | {size for (size, node), kb in taken.of("device").memory.items() if kb > live[size, node]}
 
 
 @decision
@@ -92,7 +102,7 @@ def _capacity(
 ) -> HostCapacity:
     ours = {pool.size_kb for pool in [*(pools or []), *recorded_pools(planner)]}
     if pools is None:
-        ours |= {guest.page_kb for guest in guests if guest.page_kb} | dpdk_sizes(planner, taken)
+        ours |= {guest.page_kb for guest in guests if guest.page_kb} | sizes_for_others(planner, taken)
     sized = ours if pools is None else movable
     # Pools that are set aside, and so are accounts of their own: the planned ones, and those that are not ours.
     aside = Counter({account: kb for account, kb in live_pages(planner).items() if account[0] not in ours})
@@ -147,18 +157,25 @@ def _requirements(
     """Most guests are like another but for their names."""
     alike: dict[object, Requirement] = {}
     requirements = []
+    # Where we plan no pools, a domain that lives in someone else's stays there.
+    theirs = {pool.size_kb for pool in foreign_pools(planner, ())} if pools == [] else set()
     for spec in specs:
-        if (key := tuple(item for item in spec.items() if item[0] not in ("name", "vmid"))) not in alike:
-            alike[key] = _requirement(planner, spec, pools, movable)
+        domain = original_of(planner, spec["name"]) if theirs else None
+        own = {part["page_kb"] for part in domain["memory"]} if domain else set()
+        kept = {size for size in theirs if own == {size}}
+        if (key := (*kept, *(item for item in spec.items() if item[0] not in ("name", "vmid")))) not in alike:
+            alike[key] = _requirement(planner, spec, pools, movable, kept)
         requirements.append(replace(alike[key], name=str(spec["name"])))
     return requirements
 
 
-def _requirement(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, movable: Collection[int]) -> Requirement:
+def _requirement(
+    planner: Planner, spec: GuestSpec, pools: list[Pool] | None, movable: Collection[int], kept: set[int]
+) -> Requirement:
     try:
         if spec.get("exclusive_l3") and planner.settings["guest_mode"] == "shared":
             raise EpycError("exclusive_l3 needs epyc_guest_mode: pinned")
-        page_kb = _page_kb(planner, spec, pools)
+        page_kb = _page_kb(planner, spec, pools, kept)
         near = _node_near(planner, spec["near"]) if "near" in spec else None
     except EpycError as error:
         raise EpycError(f"{spec['name']}: {error}") from None
@@ -174,11 +191,11 @@ def _requirement(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, mo
     )
 
 
-def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None) -> int | None:
+def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, kept: set[int]) -> int | None:
     asked, memory_kb = spec.get("hugepages", "auto"), spec["memory"]
     obstacle = "Xen backs its guests' memory itself" if planner.is_xen_host else ""
     obstacle = "SEV-SNP's private memory cannot come from huge pages" if level_of(spec) == "sev-snp" else obstacle
-    offered = page_sizes(planner) if pools is None else {pool.size_kb for pool in pools if pool.total_kb}
+    offered = page_sizes(planner) if pools is None else {pool.size_kb for pool in pools if pool.total_kb} | kept
     if asked == "auto":
         # Each cell needs a page at least.
         workload = reservation(planner).workload

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Collection
 
 from ...module_utils import sizes
+from ...module_utils.boot import line
+from ...module_utils.boot import pages as boot_pages
 from ...module_utils.errors import EpycError
 from ..planning.capacity import FOR_GUESTS, Pool, host_allowance_kb, host_memory_kb, node_allowance_kb, recorded_pools
 from ..planning.claims import with_devices
@@ -16,7 +18,7 @@ from ..planning.listed import listed_names
 from ..planning.planner import Planner, decision
 from ..wording import some
 from .holdings import with_placements
-from .inputs import by_node, dpdk_sizes, place_guests
+from .inputs import by_node, place_guests, sizes_for_others
 from .model import Placement
 
 
@@ -37,9 +39,12 @@ def pools_for_guests(planner: Planner) -> list[Pool]:
     placements = sizing_placements(planner)
     taken = with_devices(planner, with_placements(planner, placements))
     ours = {size for placement in placements if (size := placement.requirement.page_kb)}
-    ours |= {pool.size_kb for pool in recorded_pools(planner)} | dpdk_sizes(planner, taken)
+    ours |= {pool.size_kb for pool in recorded_pools(planner)} | sizes_for_others(planner, taken)
     needed = needed_kb(planner, taken, ours)
-    needed |= Counter({account: kb for account, kb in pages_in_use(planner).items() if account[0] in ours})
+    # The pages that a program uses may be those that DPDK was given.
+    in_programs = taken.of("programs").memory - taken.of("device").memory
+    needed = (needed + in_programs) | pages_in_use(planner)
+    needed = Counter({account: kb for account, kb in needed.items() if account[0] in ours})
     _require_room(planner, needed, taken, ours)
     pools = [
         Pool(size, {node: kb // size for (own, node), kb in sorted(needed.items()) if own == size}, request=FOR_GUESTS)
@@ -65,6 +70,18 @@ def _require_room(planner: Planner, needed: Counter[Account], taken: HostMap, ou
                 f"epyc_hugepages: {'the host' if place == HOST else f'node {place}'} has no room for the guests' "
                 f"{sizes.about(least)} of pages beside {sizes.about(asked - least)} for "
                 f"{some(names) or 'running guests'}. Shut down a guest that moves, and run again"
+            )
+
+
+def protect_boot_pools(planner: Planner, edit: line.Edit) -> None:
+    """Refuse a command line that no longer makes the pages of a domain that is not listed."""
+    now = line.split(planner.facts["state"]["system"]["cmdline"])
+    lost = boot_pages.parse(now).counts.keys() - boot_pages.parse(edit.applied_to(now)).counts.keys()
+    for size in () if planner.settings["force_hugepages"] else lost:
+        if users := [one.name for one in found(planner).of("domain") if any(own == size for own, _ in one.memory)]:
+            raise EpycError(
+                f"epyc_kernel_args_absent takes away the pages of {sizes.show(size)}, without which {some(users)} "
+                "would not start after the next boot. List that size in epyc_hugepages, or set epyc_force_hugepages"
             )
 
 

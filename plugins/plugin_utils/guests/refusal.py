@@ -32,7 +32,13 @@ def explain(taken: HostMap, chooser: Chooser, found: SearchResult) -> str:
     else:
         said.append("No further guest would fit.")
     said += _holders(taken.at_least(Hold.TAKEN), requirement)
-    if not requirement.scatter and chooser.first(remaining, replace(requirement, scatter=True)):
+    wanted = sum(map(remaining.host.cores_for, found.unplaced))
+    if not remaining.host.shared and found.unplaced[1:] and wanted > sum(remaining.free):
+        said.append(
+            f"Those that are left need {wanted} cores in all, and {sum(remaining.free)} are free; "
+            "under `epyc_guest_mode: shared` guests share cores."
+        )
+    elif not requirement.scatter and chooser.first(remaining, replace(requirement, scatter=True)):
         said.append("With `scatter: true` it would fit, on more CCXs or nodes.")
     if found.gave_up:
         said.append("Not every arrangement was tried; listing the guests in another order may find one.")

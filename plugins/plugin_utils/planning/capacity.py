@@ -158,14 +158,17 @@ def _every_recorded(planner: Planner) -> list[Pool]:
     return list({pool.size_kb: pool for role in POOL_ROLES for pool in pools_of(planner, role)}.values())
 
 
+def removes_boot_pools(planner: Planner) -> bool:
+    return HUGEPAGES in map(label, " ".join(planner.settings.get("kernel_args_absent") or []).split())
+
+
 def foreign_pools(planner: Planner, planned_sizes: Collection[int]) -> list[Pool]:
     """The live pools that someone else set up, and that will stay beside ours."""
     applied, settings = planner.facts["state"]["applied"], planner.settings
-    removed = " ".join(settings.get("kernel_args_absent") or []).split()
     replaces_free_pools = f"kernel_args:{HUGEPAGES}" in applied.get("kernel_cmdline", {}) and (
         planner.prunes or settings["kernel_args"] is not None
     )
-    if settings["force_hugepages"] or replaces_free_pools or HUGEPAGES in map(label, removed):
+    if settings["force_hugepages"] or replaces_free_pools or removes_boot_pools(planner):
         return []
     # A pool that we made for another layout is still ours.
     recorded = (memos.pools(role).read(planner.facts["state"]) for role in POOL_ROLES)

@@ -44,7 +44,7 @@ def usage_of(planner: Planner, domain: Domain, runs: bool, kind: Kind = "domain"
         pages = -(-part["kb"] // unit)
         for index, node in enumerate(reversed(nodes or ([HOST] if part["page_kb"] or runs else []))):
             memory[part["page_kb"] or GENERAL, node] += (pages + index) // max(len(nodes), 1) * unit
-    return Holding(kind, domain["name"], cpus, +memory, shared=is_shared)
+    return Holding(kind, domain["name"], cpus, +memory, Hold.WISHED if is_shared else Hold.FIRM, is_shared)
 
 
 def roams(planner: Planner, cpus: CpuSet, vcpus: int = 0) -> bool:
@@ -77,7 +77,8 @@ def _other_domains(planner: Planner) -> list[Holding]:
         holdings.append(own)
         if helpers:
             is_shared = roams(planner, helpers, domain["vcpus"])
-            holdings.append(Holding("emulator", name, helpers, shared=is_shared, until_restart=own.until_restart))
+            hold = Hold.WISHED if is_shared else Hold.FIRM
+            holdings.append(Holding("emulator", name, helpers, {}, hold, is_shared, own.until_restart))
     return _merged(holdings)
 
 
@@ -91,6 +92,7 @@ def _merged(holdings: list[Holding]) -> list[Holding]:
             one,
             cpus=one.cpus | other.cpus,
             memory=Counter(one.memory) | Counter(other.memory),
+            hold=max((each.hold for each in placed), default=one.hold),
             shared=any(each.shared for each in placed),
             until_restart=bool(placed) and all(each.until_restart for each in placed),
         )

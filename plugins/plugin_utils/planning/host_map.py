@@ -73,7 +73,7 @@ class Holding:
 
 
 def describe_holder(kind: Kind, name: str) -> str:
-    return _WORDS[kind].format(name)
+    return f"the {name}" if name.startswith("container ") else _WORDS[kind].format(name)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Planners ask `listed_guests`, never the setting. It goes by `virt.defined`, whic
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from ...module_utils import sizes
@@ -60,7 +60,7 @@ def listed_guests(planner: Planner) -> list[GuestSpec]:
             # Otherwise it would count as dropped from the list, and lose its place.
             raise EpycError(f"{lost[0]} is tuned, but its domain is not found: {virt['unreadable'][0]}")
         here, away = on_this_node(planner.facts["state"], entries)
-        guests, notes = adopt(here, domains(planner))
+        guests, notes = adopt(here, domains(planner), set(recorded_names(planner)))
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
     if passed := matching(domain["name"] for domain in virt["running"] if not domain.get("container")):
@@ -80,7 +80,9 @@ def listed_names(planner: Planner) -> set[str]:
     return {guest["name"] for guest in listed_guests(planner)}
 
 
-def adopt(entries: Sequence[GuestSpec], known: Domains) -> tuple[list[GuestSpec], list[str]]:
+def adopt(
+    entries: Sequence[GuestSpec], known: Domains, tuned: Collection[str] = ()
+) -> tuple[list[GuestSpec], list[str]]:
     """The guests, and notes on them. A name goes before any pattern, and a pattern before a later one."""
     named = [entry for entry in entries if not is_pattern(entry["name"])]
     taken = {entry["name"] for entry in named} | {domain["name"] for domain in map(known.of, named) if domain}
@@ -94,7 +96,7 @@ def adopt(entries: Sequence[GuestSpec], known: Domains) -> tuple[list[GuestSpec]
         notes += [] if matched else [f"epyc_guests: no domain matches {entry['name']}."]
         for name in (name for name in matched if name not in taken):
             taken.add(name)
-            if obstacle := _obstacle(name, known.by_name[name]):
+            if obstacle := _obstacle(name, known.by_name[name], name in tuned):
                 notes.append(f"epyc_guests leaves out {name if name.isprintable() else ascii(name)}: {obstacle}.")
             else:
                 guests.append(_sized({**entry, "name": name}, known))
@@ -108,12 +110,14 @@ def memory_kb(domain: Domain) -> int:
     return -(-sum(part["kb"] for part in domain["memory"]) // _MIB) * _MIB
 
 
-def _obstacle(name: str, named: list[Domain]) -> str:
+def _obstacle(name: str, named: list[Domain], is_tuned: bool) -> str:
     """One odd domain must not keep a pattern from the others. Listed by name, it is refused."""
     if not name.isprintable() or "/" in name or len(name.encode()) > MAX_NAME_BYTES:
         return "its name cannot be a file's"
     if named[1:]:
         return f"{len(named)} domains have that name, so list each with its vmid"
+    if "awake" in named[0]["lacks"] and not is_tuned:
+        return "it is hibernated, and Proxmox changes no such VM"
     if "fixed_memory" in named[0]["lacks"]:
         return "it has hot-plugged memory, which cannot be placed"
     if "no_memory_argument" in named[0]["lacks"] or ("no_smp_argument" in named[0]["lacks"] and "vmid" not in named[0]):

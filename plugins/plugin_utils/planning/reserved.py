@@ -18,7 +18,7 @@ from .host_map import Holding, HostMap
 from .layout import Core, Layout, cpus_of
 from .planner import Planner, decision
 
-_AROUND = "as it chose them around the cores that were pinned or isolated"
+_AROUND = "around the cores that were pinned or isolated"
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,14 @@ def _of_default_size(planner: Planner, piece: Piece, args: Sequence[str]) -> tup
     if any(piece["file"].endswith(f"/qemu/{guest.name}.xml") for guest in planned_guests(planner)):
         return None
     now, then = map(sizes.show, _default_sizes(planner, args))
+    planned = hugepage_pools(planner)
+    listed = planned.pools if isinstance(planned, Pools) and planner.settings["hugepages"] != "guests" else []
+    if piece["source"] == "postgresql" and listed and all(sizes.show(pool.size_kb) != then for pool in listed):
+        own = sizes.show(listed[0].size_kb)
+        return (
+            f"it asks for pages of {then}, and the plan has only those of {own}",
+            f"set huge_page_size = {own}B there",
+        )
     if now == then or planner.settings.asks_nothing():
         return None
     remedy = _SIZE_REMEDIES.get(piece["source"], f"{_removal(piece)} and list the pages in epyc_hugepages")
@@ -179,7 +187,8 @@ def _removal(piece: Piece) -> str:
         return "remove it there"
     if piece["file"] == RUNNING_LINE:
         return "no boot file here has it, so reboot or change the host's provisioning"
-    return f"name {line.key(piece['text'])} in epyc_kernel_args_absent"
+    # With its value, since the plan may have another of that name.
+    return f"name {piece['text']} in epyc_kernel_args_absent"
 
 
 def _plans_pages(planner: Planner) -> bool:

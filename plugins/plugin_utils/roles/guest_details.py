@@ -3,9 +3,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ...module_utils import sizes
 from ...module_utils.cpuset import CpuSet, to_list
 from ...module_utils.errors import EpycError
+from ...module_utils.virt.model import Domain
 from ..allocation import guest_placements
 from ..guests import needs, proxmox, sev, xen
 from ..guests.model import Placement
@@ -13,7 +16,7 @@ from ..guests.planned import PlannedGuest
 from ..guests.proxmox_limits import is_vm, vmid_of
 from ..guests.topology import CpuMode, GuestTopology, cpu_mode, generation_warnings, topology_of
 from ..planning import memos
-from ..planning.listed import listed_guests
+from ..planning.listed import domains, listed_guests
 from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
@@ -106,7 +109,7 @@ def _helper_cpus(planner: Planner, spec: GuestSpec, placement: Placement) -> Cpu
 
 def _report(planner: Planner, guests: list[PlannedGuest]) -> None:
     placements = [guest.placement for guest in guests]
-    memory = sizes.show(sum(placement.requirement.memory_kb for placement in placements))
+    memory = sizes.about(sum(placement.requirement.memory_kb for placement in placements))
     cpus = to_list(frozenset().union(*(placement.cpus for placement in placements)))
     how = "each bound to the fewest nodes, whose CPUs it shares"
     if guests[0].is_pinned:
@@ -119,8 +122,20 @@ def _report(planner: Planner, guests: list[PlannedGuest]) -> None:
         f"{planner.settings.source('guests')}: {how}",
     )
     warned: dict[str, list[str]] = {}
-    for guest in guests:
-        for warning in guest.warnings:
+    for spec, guest in zip(listed_guests(planner), guests, strict=True):
+        for warning in (*guest.warnings, *_losses(domains(planner).of(spec), guest)):
             warned.setdefault(warning, []).append(guest.name)
     for warning, names in warned.items():
         planner.note(f"{some(names)}: {warning}.")
+
+
+def _losses(domain: Domain | None, guest: PlannedGuest) -> Iterator[str]:
+    """What its owner chose, and tuning replaces."""
+    if domain is None:
+        return
+    page_kb = guest.placement.requirement.page_kb
+    for before in sorted({kb for part in domain["memory"] if (kb := part["page_kb"])} - {page_kb}):
+        after = f"pages of {sizes.show(page_kb)}" if page_kb else "ordinary memory"
+        yield f"its memory goes from pages of {sizes.show(before)} to {after}; `hugepages` in its entry decides that"
+    if guest.cpu and (model := domain.get("cpu_model")) not in (None, guest.cpu.model):
+        yield f"its CPU model {model} becomes {guest.cpu.model or 'the host CPU'}; `cpu_mode: keep` keeps it"

@@ -8,13 +8,14 @@ from typing import cast
 
 from ...module_utils import sizes
 from ...module_utils.boot import stored
-from ...module_utils.boot.line import MAX_BYTES, label
+from ...module_utils.boot.line import MAX_BYTES, Edit, label
 from ...module_utils.boot.pending import edit_of
 from ...module_utils.boot.stored import LINUX, XEN, CmdlineItem
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item, key_of
 from ..guests import sev, xen
+from ..guests.pools import protect_boot_pools
 from ..hugepages.pools import Pools, hugepage_pools, pools_for_role, require_room
 from ..planning import items, kernel_support, memos
 from ..planning.capacity import Pool, memo_of
@@ -67,6 +68,7 @@ def plan_kernel_cmdline(planner: Planner) -> RolePlan:
         planner.note("EPYC has only C1 and C2, so an epyc_max_cstate of 2 or more changes nothing; 1 removes C2.")
     planned = {name: _args_of({name: subject}) for name, subject in plan.items()}
     plan |= planner.attempt(lambda: _free(planner, planned), RolePlan())
+    planner.attempt(lambda: protect_boot_pools(planner, _edit_of(plan)), None)
     planner.attempt(lambda: earlier_tuning.refuse_harm(planner, _args_of(plan)), None)
     if (length := len(" ".join(_args_of(plan)).encode())) > MAX_BYTES:
         raise EpycError(
@@ -94,8 +96,12 @@ def _boot_loader(planner: Planner, plan: RolePlan) -> Subject | Keyword | None:
 
 
 def _args_of(plan: RolePlan) -> list[str]:
+    return list(_edit_of(plan).add)
+
+
+def _edit_of(plan: RolePlan) -> Edit:
     found = [item for subject in plan.values() if isinstance(subject, Subject) for item in subject.items]
-    return list(edit_of([cast(CmdlineItem, item) for item in found if key_of(item) == stored.key(LINUX)]).add)
+    return edit_of([cast(CmdlineItem, item) for item in found if key_of(item) == stored.key(LINUX)])
 
 
 def _subject(name: SettingName, args: list[str], per_layout: bool = False, memo: memos.Memo | None = None) -> Subject:

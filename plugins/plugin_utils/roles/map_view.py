@@ -81,10 +81,20 @@ def _meetings(planner: Planner, taken: HostMap) -> Iterator[str]:
         else:
             yield f"CPUs {cpus} go to {names}, but are also held by {other.holder}."
     if owners and (names := some(unpinned_beside(planner))):
-        yield (
-            f"Unpinned guests are not kept off the pinned cores: {names}. To keep them apart, list them in "
-            'epyc_guests; {name: "*"} lists every domain.'
+        lists_all = any(entry["name"] == "*" for entry in planner.settings.get("guests") or [])
+        way = (
+            "pin them to other CPUs yourself"
+            if lists_all
+            else 'list them in epyc_guests; {name: "*"} lists every domain'
         )
+        yield f"Unpinned guests are not kept off the pinned cores: {names}. To keep them apart, {way}."
+    isolated = taken.of("isolated").where(lambda one: one.name == "isolcpus").cpus
+    for unit, cores in service_cores(planner).items():
+        if both := cpus_of(cores) & isolated:
+            yield (
+                f"Warning: {unit} gets CPUs {to_list(both)}, which isolcpus isolates. Where the kernel balances "
+                "no load, its threads crowd on one CPU; name isolcpus in epyc_kernel_args_absent, or give it another place."
+            )
 
 
 def _shortfalls(planner: Planner, taken: HostMap) -> Iterator[str]:

@@ -213,7 +213,7 @@ def test_each_vcpu_of_a_shared_vm_on_two_nodes_is_held_to_its_cells_node(pve, mo
 def test_a_guest_without_a_vm_is_tuned_once_it_has_one(pve):
     settings = {**PINNED, "guests": [{"name": "db", "vcpus": 2, "memory": "1G"}]}
     assert "Proxmox has no VM for db" in said(pve.plan(**settings))
-    assert "inapplicable db" in pve.site(**settings).having("not_applicable")
+    assert "db" in pve.site(**settings).having("not_applicable")
     cpus = pve.plan(**settings)["guests"][0]["cpus"]
     pve.create(102, name="db")
     pve.site(**settings)
@@ -224,7 +224,7 @@ def test_every_run_says_that_a_vms_pool_is_short(pve):
     pve.site(**ALL)
     pve.write(f"/sys/devices/system/node/node1/hugepages/hugepages-{GIB}kB/nr_hugepages", "3\n")
     for _ in range(2):
-        assert "web may not start until node 1 has its pages of 1G" in said(pve.role("guests", **ALL))
+        assert "web cannot start until node 1 has 1 more of its 1G pages" in said(pve.role("guests", **ALL))
 
 
 def test_cells_that_are_no_longer_planned_go_and_come_back(pve):
@@ -414,3 +414,13 @@ def test_on_a_sysroot_the_file_is_edited_as_qm_would(pve, simulated, runs):
     assert not plain.site(**ALL).changed
     plain.revert()
     assert other.text(101) == before
+
+
+def test_a_pattern_leaves_out_a_hibernated_vm_unless_it_is_tuned(pve):
+    pve.site(**ALL)
+    pve.create(108, name="asleep", lock="suspended")
+    pve.write("/etc/pve/qemu-server/101.conf", pve.read("/etc/pve/qemu-server/101.conf") + "\nlock: suspended\n")
+    planned = pve.plan(**ALL)
+    assert "leaves out asleep: it is hibernated" in said(planned)
+    assert [one["name"] for one in planned["guests"]] == ["web"]
+    assert not pve.site(**ALL).changed

@@ -32,10 +32,10 @@ def grub(args):
 
 
 OVERLAPS = [
-    (GRUB, grub("isolcpus=4-7"), HPC, "isolcpus=4-7", "name isolcpus in epyc_kernel_args_absent"),
+    (GRUB, grub("isolcpus=4-7"), HPC, "isolcpus=4-7", "name isolcpus=4-7 in epyc_kernel_args_absent"),
     (f"{GRUB}.d/50-rt.cfg", 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX rcu_nocbs=4"', LATENCY, "rcu_nocbs=4", "_absent"),
     (GRUB, grub("transparent_hugepage=never"), HPC, "transparent_hugepage=never", "epyc_thp: unmanaged"),
-    (GRUB, grub("idle=poll"), LATENCY, "idle=poll", "name idle in epyc_kernel_args_absent"),
+    (GRUB, grub("idle=poll"), LATENCY, "idle=poll", "name idle=poll in epyc_kernel_args_absent"),
     (GRUB, grub("hugepagesz=2M hugepages=9"), LARGE, "hugepages=9", "epyc_hugepages"),
     ("/etc/tuned/bootcmdline", 'TUNED_BOOT_CMDLINE="nohz_full=4-7"', HPC, "nohz_full=4-7", "epyc_tuned: takeover"),
     (SYSCTL, "kernel.numa_balancing = 1", HPC, "kernel.numa_balancing = 1", "epyc_numa_balancing: unmanaged"),
@@ -81,7 +81,7 @@ def test_a_piece_is_named_with_its_file_and_what_resolves_it(site, path, text, s
         ({"/etc/systemd/system/ssh.service.d/override.conf": "CPUAffinity=3"}, BOUND),
         ({"/etc/rc.local": f"cat {THP}\necho always > {THP}\n# echo never > {THP}"}, HPC),
         ({"/etc/fstab": "none /huge hugetlbfs pagesize=2M", POSTGRESQL: "huge_page_size = 2MB"}, LARGE_BY_DEFAULT),
-        ({"/etc/fstab": "none /huge hugetlbfs rw", POSTGRESQL: "huge_pages = on"}, LARGE),
+        ({"/etc/fstab": "none /huge hugetlbfs rw", POSTGRESQL: "huge_pages = on"}, SMALL),
     ],
 )
 def test_what_agrees_is_overridden_or_is_being_removed_is_not_named(site, files, settings):

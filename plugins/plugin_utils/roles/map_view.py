@@ -93,7 +93,8 @@ def _meetings(planner: Planner, taken: HostMap) -> Iterator[str]:
         if both := cpus_of(cores) & isolated:
             yield (
                 f"Warning: {unit} gets CPUs {to_list(both)}, which isolcpus isolates. Where the kernel balances "
-                "no load, its threads crowd on one CPU; name isolcpus in epyc_kernel_args_absent, or give it another place."
+                "no load, its threads crowd on one CPU; name isolcpus in epyc_kernel_args_absent, or place it "
+                "elsewhere."
             )
 
 

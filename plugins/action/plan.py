@@ -9,13 +9,16 @@ from ..module_utils.errors import EpycError, explain
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
 from ..plugin_utils.preflight import Preflight, check_host, roles_to_run
+from ..plugin_utils.reboot.hooks import find_hooks, folders_of
 from ..plugin_utils.roles.planners import PLANNERS
-from ..plugin_utils.summary import describe_plan
+from ..plugin_utils.summary import describe_plan, left_drained
 from ..plugin_utils.target import Result, Target
 
 
 class ActionModule(EpycAction):
     def act(self, target: Target, args: dict[str, Any]) -> Result:
+        if target.settings["reboot"] or target.settings["kubelet"].get("apply"):
+            find_hooks(target.settings, folders_of(self.task_vars))
         checked = check_host(target, self._roles())
         result = {} if target.check_mode else self._save(target, checked)
         refusals = checked.refusals + (checked.denied if self.in_site else [])
@@ -23,6 +26,7 @@ class ActionModule(EpycAction):
             raise EpycError("\n".join(refusals))
         result.update(changed=False, plan=checked.plan, summary=describe_plan(target.facts(), checked.plan))
         result.setdefault("notices", []).extend(f"not checked: {cause}" for cause in checked.denied)
+        result["notices"] += left_drained(target.facts()["state"]["work"])
         return {**result, "checked": {"play": self.play_id, "roles": checked.results}} if self.in_site else result
 
     def _roles(self) -> list[str]:

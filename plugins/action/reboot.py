@@ -14,12 +14,13 @@ from ..module_utils.errors import EpycError, explain
 from ..plugin_utils.action import EpycAction
 from ..plugin_utils.bios.staged import staged
 from ..plugin_utils.reboot import rules
-from ..plugin_utils.reboot.hooks import find_hooks
+from ..plugin_utils.reboot.hooks import find_hooks, folders_of, stays_drained
 from ..plugin_utils.reboot.procedure import DrainFirst, Reboot
 from ..plugin_utils.reboot.turns import turn
 from ..plugin_utils.settings.catalog import names_of
 from ..plugin_utils.settings.declared import reboot as declared
 from ..plugin_utils.settings.resolve import Settings
+from ..plugin_utils.summary import left_drained
 from ..plugin_utils.target import Result, Target
 
 
@@ -72,9 +73,11 @@ class ActionModule(EpycAction):
             return self._take_turn(reboot, mode, lambda: reboot.resume(args["resume"]))
         released = not target.check_mode and reboot.release()
         if not reboot.is_due:
-            return {"changed": released, "due": False, "rebooted": False, "reasons": {}}
-        folders = [".", *filter(None, map(self.task_vars.get, ("inventory_dir", "playbook_dir")))]
-        hooks = find_hooks(target.settings, folders) if reboot.asked or reboot.state["restarts"] else {}
+            notices = left_drained(reboot.state["work"])
+            return {"changed": released, "due": False, "rebooted": False, "reasons": {}, "notices": notices}
+        hooks = (
+            find_hooks(target.settings, folders_of(self.task_vars)) if reboot.asked or reboot.state["restarts"] else {}
+        )
         found = {"changed": False, "due": True, "rebooted": False, "reasons": reboot.reasons, "hooks": hooks}
         if target.is_sysroot:
             return {**found, "due": False, "not_run": ["reboot"], "notices": ["the reboot is not run on a sysroot"]}
@@ -111,7 +114,8 @@ class ActionModule(EpycAction):
                 except DrainFirst as pause:
                     return {"changed": True, "rebooted": bool(reboot.boots), "resume": pause.progress}
         except (EpycError, OSError) as error:
-            return {"failed": True, "msg": explain(error), "rebooted": bool(reboot.boots)}
+            aftermath = stays_drained(reboot.target.settings) if reboot.boots else ""
+            return {"failed": True, "msg": explain(error) + aftermath, "rebooted": bool(reboot.boots)}
 
     def _tuning(self) -> Settings:
         """A reboot undoes nothing, even if it is given fewer settings than `site` was."""

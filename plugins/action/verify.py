@@ -9,6 +9,7 @@ from ..module_utils.errors import EpycError
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
 from ..plugin_utils.roles.planners import whole_plan
+from ..plugin_utils.summary import left_drained
 from ..plugin_utils.target import Result, Target
 from ..plugin_utils.verdict import judge
 
@@ -31,6 +32,7 @@ class ActionModule(EpycAction):
             section = verdict.section
             host_file.write(self.report_dir(target.settings), self.host_name, target.facts(), plan, verify=section)
         result.update(state=verdict.state, counts=verdict.counts, summary=verdict.lines)
+        result.setdefault("notices", []).extend(left_drained(target.facts()["state"]["work"]))
         if verdict.fails(on_pending=target.settings["verify_fail_on_pending"]):
             return {"failed": True, "state": verdict.state, "counts": verdict.counts, "msg": "\n".join(verdict.lines)}
         return result

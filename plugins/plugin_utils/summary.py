@@ -70,3 +70,15 @@ def describe_outcome(outcome: OutcomeData) -> str:
     values = f"wanted {outcome['wanted']}, found {outcome['found']}" if outcome["wanted"] != outcome["found"] else ""
     said = "; ".join(filter(None, [values if outcome["status"] != NOT_APPLICABLE else "", outcome["detail"]]))
     return f"{outcome['status']}: {outcome['role']}: {outcome['item']}{': ' if said else ''}{said}"
+
+
+def describe_undrain(hook: str) -> str:
+    """How to return a host to service that a shipped hook has drained."""
+    role = f"name=ccx.epyc.reboot tasks_from=hooks/{hook}_undrain"
+    return f"`ansible -i INVENTORY HOST --become -m include_role -a '{role}'`"
+
+
+def left_drained(work: Work) -> list[str]:
+    """A warning, if there is cause for one."""
+    text = f"this host is still drained, so its domains do not start, even at a boot; run {describe_undrain('libvirt')}"
+    return [text] if work["left_drained"] else []

@@ -118,3 +118,17 @@ def test_roles_work_alone_in_other_peoples_plays(simulated, tmp_path, counting_p
     assert ("mitigations=off" in drop_in, "nmi_watchdog=0" in drop_in, "transparent" in drop_in) == (True, True, False)
     again = recap(playbook("theirs.yml", hosts, tmp_path), "one")
     assert (again["changed"], again["failed"]) == (0, 0)
+
+
+def test_a_misspelt_hook_is_refused_before_any_write_and_a_leftover_drain_is_named(simulated, tmp_path):
+    typo, drained = (Site(simulated(ccxs=1)) for _ in range(2))
+    drained.write("/var/lib/libvirt/epyc-drain.json", '{"1": ["running"]}')
+    before = typo.tree()
+    hosts = {
+        "typo": {"epyc_sysroot": typo.root, "epyc_thp": "never", "epyc_reboot": True, "epyc_reboot_drain": "k8s"},
+        "drained": {"epyc_sysroot": drained.root},
+    }
+    done = playbook("ccx.epyc.site", hosts, tmp_path)
+    assert ("epyc_reboot_drain is 'k8s'" in done.stdout, typo.tree()) == (True, before)
+    for said in (done.stderr, playbook("ccx.epyc.verify", hosts, tmp_path, "--limit", "drained").stderr):
+        assert "is still drained" in " ".join(said.split())

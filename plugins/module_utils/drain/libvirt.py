@@ -8,11 +8,9 @@ import re
 from typing import NamedTuple
 
 from ..errors import EpycError
-from ..virt.libvirt import VIRSH
+from ..virt.libvirt import DRAIN_NOTES, VIRSH
 from .tool import Progress, Tool
 
-# Not in our own folder, which a revert removes before its reboot.
-NOTES = "/var/lib/libvirt/epyc-drain.json"
 _RUNNING = ("running", "idle")
 _LEAVING = "in shutdown"
 _OFF = "shut off"
@@ -116,12 +114,14 @@ def _domains(tool: Tool) -> list[Domain]:
 
 def _read_notes(tool: Tool) -> Notes:
     try:
-        notes = json.loads(tool.host.read(NOTES) or "{}")
+        notes = json.loads(tool.host.read(DRAIN_NOTES) or "{}")
         if all(isinstance(kinds, list) and {*kinds} <= {_RAN, *_AUTOSTARTS} for kinds in notes.values()):
             return dict(notes)
     except (ValueError, AttributeError, TypeError):
         pass
-    raise EpycError(f"{NOTES} is damaged; start the domains that it names, restore their autostart, and remove it")
+    raise EpycError(
+        f"{DRAIN_NOTES} is damaged; start the domains that it names, restore their autostart, and remove it"
+    )
 
 
 def _write_notes(tool: Tool, notes: Notes) -> None:
@@ -129,7 +129,7 @@ def _write_notes(tool: Tool, notes: Notes) -> None:
     if notes == _read_notes(tool):
         return
     if notes:
-        tool.host.replace(NOTES, json.dumps(notes, indent=1) + "\n", 0o600)
+        tool.host.replace(DRAIN_NOTES, json.dumps(notes, indent=1) + "\n", 0o600)
     else:
-        tool.host.remove(NOTES)
+        tool.host.remove(DRAIN_NOTES)
     tool.changed = True

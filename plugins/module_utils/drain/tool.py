@@ -29,7 +29,7 @@ class Tool:
         path = ":".join(filter(None, [os.environ.get("PATH"), *COMMAND_PATH]))
         done = self.host.query(["env", f"PATH={path}", *argv], timeout)
         if done is None:
-            raise EpycError(f"`{shlex.join(argv)}` cannot be run here")
+            raise EpycError(f"`{shlex.join(argv)}` cannot be run here, as on any sysroot")
         if done.rc:
             said = (done.err or done.out).strip()[-2000:]
             raise EpycError(f"`{shlex.join(argv)}` failed with status {done.rc}: {said}")

@@ -8,6 +8,7 @@ it runs, a new drop-in waits in the record. A restart on the drained host writes
 from __future__ import annotations
 
 import hashlib
+import re
 from typing import Literal
 
 from .. import systemd
@@ -25,6 +26,7 @@ from .run import Mode
 KEY = "kubelet:settings"
 _HEADER = "# Managed by ccx.epyc, which overwrites any edit.\n"
 _NOTHING = f"{_HEADER}apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+_HEAD = ("apiVersion", "kind")
 _LABEL = "kubelet's settings"
 
 
@@ -84,9 +86,17 @@ class Kubelet(Resource[KubeletItem, KubeletLedger]):
     def _wanted(self, setup: Setup) -> dict[str, str]:
         item = self.items[-1]
         if setup.unit is None:
-            raise NotApplicable("neither kubelet, k3s nor RKE2 is installed as a systemd service")
+            raise NotApplicable("neither kubelet, k3s nor RKE2 is installed as a systemd service that is not masked")
         if flags := [f"--{flag}" for flag in item["flags"] if flag in setup.flags]:
-            raise EpycError(f"{setup.unit} gives kubelet {', '.join(flags)}, which would override ours; remove that")
+            place = "kubelet-arg" if setup.embedded_in else f"what `systemctl cat {setup.unit}` shows or reads"
+            raise EpycError(
+                f"{setup.unit} gives kubelet {', '.join(flags)}, which would override ours; remove that from {place}. "
+                "epyc_kubelet and epyc_reserved have settings for the same"
+            )
+        for path in (path for path in setup.files if path.startswith(f"{setup.folder}/") and path > setup.drop_in):
+            text, keys = self.host.value(path) or "", re.findall(r"(?m)^(\w+):", item["content"])
+            if later := [key for key in keys if key not in _HEAD and re.search(rf"(?m)^[^#\n]*\b{key}\b", text)]:
+                raise EpycError(f"{path} is read after our drop-in, and sets {', '.join(later)}; remove that there")
         files = {setup.drop_in: item["content"]}
         if not setup.folder:
             if not setup.command:

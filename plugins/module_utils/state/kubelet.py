@@ -15,6 +15,12 @@ from .model import Kubelet
 
 # kubelet does not start with one of these beside reservedSystemCPUs. Each key, with its flag.
 _RESERVED_CGROUPS = {"kubeReservedCgroup": "kube-reserved-cgroup", "systemReservedCgroup": "system-reserved-cgroup"}
+_OWN = {
+    "topology_policy": ("topologyManagerPolicy", ""),
+    "cpus": ("reservedSystemCPUs", ""),
+    "system_memory": ("memory", "systemReserved"),
+    "kube_memory": ("memory", "kubeReserved"),
+}
 # Guaranteed pods lie at the top, the others beneath their class; names depend on the cgroup driver.
 _PODS = ("kubepods*/pod*", "kubepods*/*/pod*", "kubepods*/*-pod*.slice", "kubepods*/*/*-pod*.slice")
 # The API server's UIDs have dashes; kubelet gives a static pod a plain hash.
@@ -72,7 +78,9 @@ def describe(host: Host, setup: Setup) -> Kubelet:
             cgroups_set.append(f"the flag --{flag}" if flag in setup.flags else f"{key} in {path}")
     return Kubelet(
         reserved_cgroups=cgroups_set,
-        eviction=value_of(host, setup.files, "memory.available")[0] or None,
+        eviction=value_of(host, setup.files, "memory.available", "evictionHard")[0] or None,
+        unit=setup.unit,
+        own={name: value for name, keys in _OWN.items() if (value := value_of(host, setup.files, *keys)[0])},
         checkpoints=setup.checkpoints,
         is_static=any('"static"' in (host.value(path) or "").lower() for path in setup.checkpoints),
     )

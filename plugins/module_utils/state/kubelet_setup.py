@@ -66,13 +66,24 @@ def find(host: Host, argv: Sequence[str] = ()) -> Setup:
     return Setup(unit, "", command if is_direct else "", flags, files + _drop_ins(host, folder), folder)
 
 
-def value_of(host: Host, paths: Sequence[str], key: str) -> tuple[str, str]:
+def value_of(host: Host, paths: Sequence[str], key: str, under: str = "") -> tuple[str, str]:
     """A plain value from the last of these files that sets it, and that file. kubelet reads YAML and JSON alike."""
     pattern = rf"""^[^#\n]*?(?<![\w.]){re.escape(key)}["']?[ \t]*:[ \t]*("[^"\n]*"|'[^'\n]*'|[^#\n}}]*)"""
-    found = [(text, path) for path in paths for text in re.findall(pattern, host.value(path) or "", re.MULTILINE)]
+    texts = {path: _beneath(host.value(path) or "", under) if under else host.value(path) or "" for path in paths}
+    found = [(text, path) for path in paths for text in re.findall(pattern, texts[path], re.MULTILINE)]
     text, path = found[-1] if found else ("", "")
     text = re.split(r",\s*[A-Za-z]", text)[0].strip().strip("\"'")
     return "" if text.rstrip(",") in ("null", "~") else text, path
+
+
+def _beneath(text: str, key: str) -> str:
+    """A mapping's entries: in braces, or indented further than its key."""
+    start = rf"""(?<![\w.]){key}["']?[ \t]*:"""
+    braced = re.findall(rf"^[^#\n]*?{start}\s*\{{([^}}]*)", text, re.MULTILINE)
+    indented = re.findall(
+        rf"""^( *)["']?{start}[^{{\n]*\n((?:(?:\1[ \t].*|[ \t\r]*(?:#.*)?)(?:\n|\Z))*)""", text, re.MULTILINE
+    )
+    return "\n".join([*(entries.replace(",", "\n") for entries in braced), *(entries for _, entries in indented)])
 
 
 def _embedded(host: Host, unit: str | None, product: str, words: list[str]) -> Setup:

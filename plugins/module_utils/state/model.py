@@ -55,7 +55,9 @@ class Kubelet(TypedDict):
     """What its own configuration means for ours."""
 
     reserved_cgroups: list[str]  # where one is set, which rules out reservedSystemCPUs
-    eviction: str | None  # its threshold `memory.available`, as written
+    eviction: str | None  # its hard threshold `memory.available`, as written
+    unit: str | None  # the service that runs it, unless that is masked
+    own: dict[str, str]  # its topology_policy, reserved cpus, system_memory and kube_memory, as written
     checkpoints: list[str]  # where its CPU and memory managers keep their state
     is_static: bool  # whether either of them last ran with its static policy
 
@@ -77,6 +79,7 @@ class Work(TypedDict):
     docker: Docker | None
     kubelet_reserved: str | None  # the CPUs that kubelet keeps from pods
     kubelet: Kubelet
+    left_drained: bool  # whether our libvirt hook has domains to start again, or autostart to restore
 
 
 class Affinity(TypedDict):

@@ -12,6 +12,7 @@ from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
 from ..record.own_files import is_ours
+from ..virt.libvirt import DRAIN_NOTES
 from . import kubelet, kubelet_setup, services
 from .docker import read_docker
 from .model import RunningGuest, Work
@@ -101,6 +102,7 @@ def read_work(host: Host) -> Work:
         docker=read_docker(host) if "docker" in present else None,
         kubelet_reserved=kubelet.reserved_cpus(host, setup),
         kubelet=kubelet.describe(host, setup),
+        left_drained=host.exists(DRAIN_NOTES),
     )
 
 

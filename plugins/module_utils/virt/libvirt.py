@@ -17,6 +17,8 @@ from .model import Capabilities, Domain, Memory, Size
 DEFINED = "/etc/libvirt/qemu"
 RUNNING = "/run/libvirt/qemu"
 SAVED = "/var/lib/libvirt/qemu/save"
+# Not in our own folder, which a revert removes before its reboot.
+DRAIN_NOTES = "/var/lib/libvirt/epyc-drain.json"
 VIRSH = ["virsh", "--connect", "qemu:///system"]
 _SOCKETS = ("/run/libvirt/libvirt-sock", "/run/libvirt/virtqemud-sock")
 

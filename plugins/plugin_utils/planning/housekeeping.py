@@ -19,7 +19,7 @@ def crowding_risk(planner: Planner) -> str:
 
 def kubelet_reserves(planner: Planner) -> bool:
     """Whether kubelet keeps its exclusive pods off our reserved cores, or is about to."""
-    if planner.settings["kubelet"].get("apply"):
+    if planner.settings["kubelet"].get("apply") and planner.facts["state"]["work"]["kubelet"]["unit"]:
         return True
     listed = planner.facts["state"]["work"]["kubelet_reserved"]
     return listed is not None and parse(listed) >= reservation(planner).reserved

@@ -6,10 +6,12 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ...module_utils.drain.steps import TOOLS
 from ...module_utils.errors import EpycError
 from ..settings.resolve import Settings
+from ..summary import describe_undrain
 from ..target import Result, Target
 
 SHIPPED = TOOLS
@@ -24,6 +26,18 @@ def find_hooks(settings: Settings, folders: Sequence[str]) -> dict[str, str]:
     drain = settings["reboot_drain"]
     undrain = settings["reboot_undrain"] or (drain if drain and drain.lower() in SHIPPED else None)
     return {hook: _find(hook, name, folders) for hook, name in (("drain", drain), ("undrain", undrain)) if name}
+
+
+def folders_of(task_vars: Mapping[str, Any]) -> list[str]:
+    return [".", *filter(None, map(task_vars.get, ("inventory_dir", "playbook_dir")))]
+
+
+def stays_drained(settings: Settings) -> str:
+    """What to add to the message of a host that has failed after its reboot."""
+    if not (hook := settings["reboot_drain"]):
+        return ""
+    way = describe_undrain(hook.lower()) if hook.lower() in SHIPPED else "your undrain hook"
+    return f"\nThe host stays drained. To return it to service, run {way}"
 
 
 def _find(hook: str, name: str, folders: Sequence[str]) -> str:

@@ -38,6 +38,7 @@ _OPTIONS: dict[_OptionKey, _Option] = {
 _OLDEST = (1, 23)
 _DROP_INS_FROM = (1, 30)
 _TOPOLOGY_NODES = 8
+_STRICTER = ("restricted", "single-numa-node")
 _MORE_NODES_FROM = (1, 31)
 # kubelet's default threshold, which `reservedMemory` must include.
 _EVICTION_MB = 100
@@ -68,15 +69,27 @@ def drop_in(planner: Planner) -> dict[str, object]:
         )
     if conflict := cgroup_conflict(planner):
         raise EpycError(f"epyc_kubelet: {conflict}")
-    own = planner.facts["state"]["work"]["kubelet"]["eviction"]
-    return {**_configuration(planner, _threshold_mb(planner, own) if own else _EVICTION_MB), "merged": True}
+    found, asked = planner.facts["state"]["work"]["kubelet"], planner.settings["kubelet"]
+    own, threshold = found["own"], found["eviction"]
+    # kubelet takes 100% for no threshold at all.
+    eviction_mb = 0 if threshold == "100%" else _megabytes(planner, threshold) if threshold else _EVICTION_MB
+    own_mb = sum(_megabytes(planner, own[key]) for key in ("system_memory", "kube_memory") if key in own)
+    stricter = own.get("topology_policy") if own.get("topology_policy") in _STRICTER else None
+    values = _configuration(planner, eviction_mb, stricter, 0 if "reserved_memory" in asked else own_mb)
+    if own.get("cpus", values["cpus"]) != values["cpus"]:
+        planner.note(
+            f"kubelet's own reservedSystemCPUs {own['cpus']} become {values['cpus']}, as epyc_reserved has it."
+        )
+    return {**values, "merged": True}
 
 
-def _threshold_mb(planner: Planner, text: str) -> int:
+def _megabytes(planner: Planner, text: str) -> int:
     """As a fixed amount: a share would move with MemTotal, and `reservedMemory` would no longer add up."""
     match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)(%|[kMGT]|[KMGT]i)?", text)
     if not match:
-        raise EpycError(f"epyc_kubelet: kubelet's threshold memory.available is {text!r}; write it as in 500Mi")
+        raise EpycError(
+            f"epyc_kubelet: kubelet's own settings have the amount of memory {text!r}; write it as in 500Mi"
+        )
     number, unit = float(match[1]), match[2] or ""
     if unit == "%":
         return math.ceil((steady_total_mb(planner, "kubelet") or 0) * number / 100)
@@ -88,17 +101,19 @@ def _known_version(planner: Planner) -> Version:
     return tuple(planner.settings["kubelet"].get("version") or planner.facts["state"]["software"]["kubelet"] or ())
 
 
-def _configuration(planner: Planner, eviction_mb: int) -> dict[str, object]:
+def _configuration(
+    planner: Planner, eviction_mb: int, own_policy: str | None = None, own_mb: int = 0
+) -> dict[str, object]:
     asked, known = planner.settings["kubelet"], _known_version(planner)
     version = known or _OLDEST
     options = [option for key, option in _OPTIONS.items() if _wanted(key, option, asked, known)]
     nodes = len(planner.layout.nodes)
-    policy = asked.get("topology_policy", "best-effort" if 1 < nodes <= _TOPOLOGY_NODES else "none")
+    policy = asked.get("topology_policy", own_policy or ("best-effort" if 1 < nodes <= _TOPOLOGY_NODES else "none"))
     many_nodes = nodes > _TOPOLOGY_NODES and policy != "none"
     if many_nodes:
         _require(f"topology_policy on {nodes} NUMA nodes", _MORE_NODES_FROM, known)
     total_mb = steady_total_mb(planner, "kubelet")
-    kept = kept_mb(planner, "kubelet", total_mb) if total_mb else 0
+    kept = max(kept_mb(planner, "kubelet", total_mb), own_mb) if total_mb else 0
     return {
         "version": _show(known),
         # The static policy needs at least one reserved CPU.

@@ -46,7 +46,11 @@ def applied(planner: Planner) -> Subject | Keyword | None:
     content = render(kubelet.TEMPLATE, **values, pools=pools)
     flags = [_FLAGS[key] for key in re.findall(r"(?m)^(\w+):", content) if key in _FLAGS]
     reason = "epyc_kubelet: kubelet is restarted with them, one drained node at a time"
-    planner.decide("kubelet", f"static CPU policy, reserved CPUs {values['cpus']}", reason)
+    if planner.facts["state"]["work"]["kubelet"]["unit"]:
+        kept = f"topology policy {values['topology_policy']}, {values['system_mb']}M for the system"
+        planner.decide("kubelet", f"static CPU policy, reserved CPUs {values['cpus']}, {kept}", reason)
+    else:
+        planner.note("Warning: epyc_kubelet applies nothing, since kubelet's service is masked or not installed.")
     item = KubeletItem(kind="kubelet", name=KEY.partition(":")[2], content=content, flags=flags)
     at_boot = [checkpoint_removal(planner.facts["state"]), *items.boot_unit(planner, "workloads", "sysinit.target")]
     return Subject([*at_boot, item], per_layout=True)

@@ -134,7 +134,7 @@ def test_nothing_starts_by_itself_while_drained_and_all_is_as_it_was_afterwards(
     assert list(host.domains.values()) == [domain("shut off")] * len(DOMAINS)
     assert [host.step("undrain")["changed"] for _ in range(2)] == [True, False]
     assert host.domains == DOMAINS
-    assert not host.exists(libvirt.NOTES)
+    assert not host.exists(libvirt.DRAIN_NOTES)
 
 
 @pytest.mark.parametrize("again", [[], ["drain"]])
@@ -185,7 +185,7 @@ def test_a_domain_that_does_not_start_keeps_no_other_down_and_is_tried_again(tmp
 @pytest.mark.parametrize("text", ["{", "[]", '{"web": 1}', '{"web": [[]]}', '{"web": ["other"]}'])
 def test_damaged_notes_are_named(tmp_path, text):
     host = Libvirt(tmp_path, web=domain())
-    host.replace(libvirt.NOTES, text)
+    host.replace(libvirt.DRAIN_NOTES, text)
     with pytest.raises(EpycError, match=r"epyc-drain\.json is damaged"):
         host.step("drain")
 

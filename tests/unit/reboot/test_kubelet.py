@@ -183,6 +183,55 @@ def test_the_plan_names_a_reserved_cgroup_for_those_who_merge_by_hand(node):
     assert f"beside kubeReservedCgroup in {CONFIG}" in str(node.plan(profile="kubernetes")["notes"])
 
 
+SOFT = "evictionSoft:\n  memory.available: 300Mi\nevictionSoftGracePeriod:\n  memory.available: 1m30s\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "hard"),
+    [
+        (f"evictionHard:\n  # ours\n\n  memory.available: 200Mi\n{SOFT}", "200Mi"),
+        (
+            '{"evictionHard": {"nodefs.available": "1%", "memory.available": "200Mi"},\n'
+            '"evictionSoft": {"memory.available": "1Gi"}}',
+            "200Mi",
+        ),
+        (SOFT, "100Mi"),
+        ('evictionHard: {memory.available: "100%"}', "0%"),
+    ],
+)
+def test_only_the_hard_threshold_counts(node, text, hard):
+    node.write(CONFIG, text)
+    node.stop_kubelet()
+    node.site(**APPLY)
+    assert yaml.safe_load(node.read(DROP_IN))["evictionHard"] == {"memory.available": hard}
+
+
+def test_a_stricter_policy_and_a_larger_reservation_stand(node):
+    memory = "systemReserved:\n  cpu: 1\n  memory: 6Gi\nkubeReserved: {memory: 2Gi}\n"
+    node.write(CONFIG, f"topologyManagerPolicy: single-numa-node\nreservedSystemCPUs: 0-1\n{memory}")
+    assert "reservedSystemCPUs 0-1 become 0," in str(node.plan(**APPLY)["notes"])
+    apply(node)
+    assert (node.config["topologyManagerPolicy"], node.config["systemReserved"]["memory"]) == (
+        "single-numa-node",
+        "8192Mi",
+    )
+
+
+def test_a_later_drop_in_that_overrides_ours_is_refused(node):
+    node.write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--config-dir=/etc/k.d\n")
+    node.write("/etc/k.d/zzz.conf", "kind: KubeletConfiguration\nmaxPods: 9\n")
+    node.check_host(**APPLY)
+    node.write("/etc/k.d/zzz.conf", "kind: KubeletConfiguration\nreservedSystemCPUs: '3'\n")
+    with pytest.raises(EpycError, match=r"zzz\.conf is read after our drop-in, and sets reservedSystemCPUs;"):
+        node.site(**APPLY)
+
+
+def test_no_irq_is_gathered_for_a_kubelet_that_is_not_there(simulated):
+    planned = Site(simulated(**SMALL)).plan(profile="kubernetes", kubelet={"apply": True})
+    assert "applies nothing" in str(planned["notes"])
+    assert not [arg for arg in planned["kernel_args"] if arg.startswith("irqaffinity")]
+
+
 def test_a_kubelet_without_drop_ins_is_refused(node):
     with pytest.raises(EpycError, match=r"apply needs kubelet 1\.30"):
         node.site(kubelet={"apply": True, "version": "1.29"})

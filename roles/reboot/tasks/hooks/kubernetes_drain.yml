@@ -12,3 +12,6 @@
     boot_id: "{{ __epyc_boot_id.stdout }}"
   delegate_to: localhost
   become: false
+  vars:
+    # An inventory's value would override the keyword.
+    ansible_become: false

@@ -12,6 +12,6 @@ bugfixes:
     ``proxmox.sh`` deletes cells that are no longer planned, keeps the flags of ``cpu``, and asks for no huge pages on a
     node above 9.
   - >-
-    Domains that would not start once tuned are refused. Those are one whose PCI expander bus names a cell that it loses,
+    Domains that would not start once tuned are refused. That is one whose PCI expander bus names a cell that it loses,
     one with its own ``-smp``, ``-m`` or ``-numa`` for QEMU, SEV with ``virtio-transitional``, SEV-ES and SNP with SMM,
     SNP with pflash, and an HVM or PVH guest of Xen with over 128 vCPUs. A domain's own ``-cpu`` gets a warning.

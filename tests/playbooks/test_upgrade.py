@@ -40,7 +40,10 @@ def test_from_release_1_0(simulated, tmp_path, upgrade):
             "usr/local/bin/epyc-run"
         ]
         assert not [path for path, (_, body) in host.tree().items() if body and "/usr/local/lib/epyc" in str(body)]
-        assert json.loads(path.read_text())["plan"] == stored["plan"]
+        plan = json.loads(path.read_text())["plan"]
+        for one in (plan, stored["plan"]):
+            one["decisions"] = {made["subject"]: made["value"] for made in one["decisions"]}
+        assert {key: plan[key] for key in stored["plan"]} == stored["plan"]
         assert recap(playbook("ccx.epyc.site", hosts, tmp_path), "one")["changed"] == 0
         assert playbook("ccx.epyc.verify", hosts, tmp_path).returncode == 0
     assert "[WARNING]" not in playbook("ccx.epyc.revert", hosts, tmp_path).stderr

@@ -31,7 +31,7 @@ _KEXEC_FILE_LOAD, _KEXEC_UNLOAD, _KEXEC_NO_INITRAMFS = 320, 1, 4
 _SCRATCH_SUFFIX = ".epyc-new~"
 LOCK_WAIT_SECONDS = 600
 # Every method that changes a host.
-WRITES = ("poke", "replace", "symlink", "remove", "discard_scratch", "mkdir", "rmdir", "run", "load_kernel")
+WRITES = ("poke", "poke_at", "replace", "symlink", "remove", "discard_scratch", "mkdir", "rmdir", "run", "load_kernel")
 _ENVIRONMENT = {
     "PATH": ":".join(COMMAND_PATH),
     "LC_ALL": "C",
@@ -238,6 +238,14 @@ class Host:
         descriptor = os.open(self.path(path), os.O_WRONLY | os.O_TRUNC)
         try:
             os.write(descriptor, f"{value}\n".encode())
+        finally:
+            os.close(descriptor)
+
+    def poke_at(self, path: str, offset: int, data: bytes) -> None:
+        """Write a register of a binary attribute, and no byte beside it."""
+        descriptor = os.open(self.path(path), os.O_WRONLY)
+        try:
+            os.pwrite(descriptor, data, offset)
         finally:
             os.close(descriptor)
 

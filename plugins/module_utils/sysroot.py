@@ -62,6 +62,11 @@ class Sysroot(Host):
     def _open_lock(self) -> int:
         return os.open(self.root, os.O_RDONLY)
 
+    def poke_at(self, path: str, offset: int, data: bytes) -> None:
+        old = self.read_bytes(path) or b""
+        # Captures share one inode among equal files.
+        self.replace(path, old[:offset] + data + old[offset + len(data) :])
+
     def poke(self, path: str, value: str) -> None:
         """Leave the file reading as the kernel's would after this write."""
         old = self.read(path)

@@ -10,8 +10,8 @@ from ..module_utils import sizes
 from ..module_utils.outcome import NOT_APPLICABLE, OutcomeData
 from ..module_utils.state.model import Work
 from ..module_utils.state.work import running_work
-from ..module_utils.topology.model import Topology
-from .wording import count
+from ..module_utils.topology.model import Device, Topology
+from .wording import count, some
 
 _MOST_LINES = 12
 
@@ -36,6 +36,8 @@ def describe_plan(facts: Topology, plan: Mapping[str, Any]) -> list[str]:
     lines += [f"workload CPUs: {plan['workload_cpus']}"] if plan["reserved_cpus"] else []
     # The decisions tell of the host, the guests and the services.
     others = [one for one in plan["map"] if one["until_restart"] or one["kind"] not in ("host", "guest", "service")]
+    names = {device["address"]: device_name(device) for device in facts["devices"]}
+    lines += _first("GPU", [describe_gpu(gpu, names) for gpu in plan["gpus"] if gpu["cpus"]], "gpus")
     lines += _first("held", list(map(describe_holding, others)), "map")
     lines += _first("moves", list(map(describe_move, plan["moves"])), "moves")
     lines += [f"kernel arguments: {' '.join(plan['kernel_args'])}"] if plan["kernel_args"] else []
@@ -50,6 +52,16 @@ def describe_holding(entry: Mapping[str, Any]) -> str:
         node = "any node" if pages["node"] is None else f"node {pages['node']}"
         held.append(f"{count(pages['count'], 'page')} of {sizes.show(pages['size_kb'])} on {node}")
     return f"{entry['holder']}{', until it restarts' if entry['until_restart'] else ''}: {'; '.join(held)}"
+
+
+def device_name(device: Device) -> str:
+    return next(iter(device["names"]), device["address"])
+
+
+def describe_gpu(gpu: Mapping[str, Any], names: Mapping[str, str]) -> str:
+    """An entry of the plan's `gpus`. `names` has the devices' by address."""
+    nics = some(names.get(address, address) for address in gpu["nics"]) or "no near NIC"
+    return f"{gpu['index']} ({gpu['address']}) with {nics}, on CPUs {gpu['cpus']}"
 
 
 def describe_move(move: Mapping[str, str]) -> str:

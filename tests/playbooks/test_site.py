@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.pci import PciHost
 from tests.support.site import HOST_PYTHON, Site, playbook, recap
 
 THP = "/sys/kernel/mm/transparent_hugepage/enabled"
@@ -132,3 +133,15 @@ def test_a_misspelt_hook_is_refused_before_any_write_and_a_leftover_drain_is_nam
     assert ("epyc_reboot_drain is 'k8s'" in done.stdout, typo.tree()) == (True, before)
     for said in (done.stderr, playbook("ccx.epyc.verify", hosts, tmp_path, "--limit", "drained").stderr):
         assert "is still drained" in " ".join(said.split())
+
+
+def test_plan_writes_slurm_s_files_for_the_whole_inventory_also_under_a_limit(simulated, tmp_path):
+    hosts = {}
+    for name in ("n1", "n2", "n3"):
+        host = PciHost(simulated(ccxs=1, devices=[]))
+        host.pair(0x20, 0, 0)
+        hosts[name] = {"epyc_sysroot": host.root, "epyc_profile": "gpu", "epyc_slurm": {"name": name}}
+    assert "no plan yet: n2, n3" in playbook("ccx.epyc.plan", hosts, tmp_path, "--limit", "n1").stdout
+    assert playbook("ccx.epyc.plan", hosts, tmp_path, "--limit", "n2").returncode == 0
+    assert "NodeName=n[1-2] CPUs=4 " in (tmp_path / "epyc-report/slurm-nodes.conf").read_text()
+    assert "NodeName=n[1-2] Name=gpu " in (tmp_path / "epyc-report/slurm-gres.conf").read_text()

@@ -11,6 +11,7 @@ RUN = "this run"
 NOTHING_READ = {
     "slots": None,
     "links": [],
+    "redirecting": [],
     "counters": {"uptime_s": None, "vmstat": {}, "foreign": {}},
     "scaling": [],
     "irqs": {},

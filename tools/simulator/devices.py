@@ -10,12 +10,7 @@ from .boot import Boot
 from .machine import Card
 from .tree import Tree
 
-_CLASS_AND_VENDOR = {
-    "nic": ("0x020000", "0x8086"),
-    "infiniband": ("0x020700", "0x15b3"),
-    "nvme": ("0x010802", "0x144d"),
-    "gpu": ("0x038000", "0x1002"),
-}
+_CLASSES = {"nic": "0x020000", "infiniband": "0x020700", "nvme": "0x010802", "gpu": "0x038000"}
 _NAME_CLASSES = {"nic": ["net"], "infiniband": ["net", "infiniband"], "nvme": ["nvme"], "gpu": ["drm"]}
 
 
@@ -44,13 +39,12 @@ def _local_cpus(boot: Boot, device: Device) -> CpuSet:
 def _write_pci(tree: Tree, boot: Boot, device: Device, card: Card, virtio: str | None) -> None:
     address = device["address"]
     folder = f"/sys/devices/pci{address[:7]}/{address}"
-    code, vendor = _CLASS_AND_VENDOR[device["kind"]]
     local = _local_cpus(boot, device)
     tree.files(
         folder,
         {
-            "class": code,
-            "vendor": "0x1af4" if virtio else vendor,
+            "class": _CLASSES[device["kind"]],
+            "vendor": device["vendor"],
             "device": "0x0001",
             "irq": 0,
             "max_link_width": card.lanes,

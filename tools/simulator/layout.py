@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
-from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import to_list
+from ansible_collections.ccx.epyc.plugins.module_utils.cpuset import parse, to_list
 from ansible_collections.ccx.epyc.plugins.module_utils.topology.model import CpuInfo, Device, Node, Topology
 
 from .machine import DEFAULT_DRIVERS, Card, Machine
@@ -62,7 +62,7 @@ def lay_out(machine: Machine, nosmt: bool = False) -> Topology:
             for (socket, ccx), members in ccxs.items()
         ],
         "cores": [{"cpus": to_list(core.cpus), "ccx": ccx_ids[core.socket, core.ccx]} for core in cores],
-        "devices": _devices(machine),
+        "devices": _devices(machine, _nodes(machine, cores)),
         "notes": [],
     }
 
@@ -150,7 +150,10 @@ def _distance(machine: Machine, one: int, other: int) -> int:
     return 16 if machine.generation == "naples" else 12
 
 
-def _devices(machine: Machine) -> list[Device]:
+_VENDORS = {"nic": "0x8086", "infiniband": "0x15b3", "nvme": "0x144d", "gpu": "0x1002"}
+
+
+def _devices(machine: Machine, nodes: list[Node]) -> list[Device]:
     devices: list[Device] = []
     seen: Counter[str] = Counter()
     irq = machine.first_irq
@@ -164,6 +167,14 @@ def _devices(machine: Machine) -> list[Device]:
                 "driver": card.driver or DEFAULT_DRIVERS[card.kind],
                 "node": card.node if card.node >= 0 else None,
                 "irqs": list(range(irq, irq + card.queues + 1)),
+                "vendor": "0x1af4" if card.driver == "virtio_net" else _VENDORS[card.kind],
+                "bridges": [f"{domain:04x}:{bus:02x}"],
+                "local_cpus": to_list(parse([node["cpus"] for node in nodes if card.node in (-1, node["id"])])),
+                "iommu_group": None,
+                "iommu_mode": None,
+                "rdma": [f"mlx5_{seen[card.kind]}:1"] if card.kind == "infiniband" else [],
+                "is_vf": False,
+                "file": None,
             }
         )
         seen[card.kind] += 1

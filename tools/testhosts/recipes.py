@@ -51,6 +51,7 @@ RECIPES = {
         Recipe("libvirt13", "debian13", "libvirt-clients libvirt-daemon-system qemu-system-x86", "libvirt.sh"),
         Recipe("kubernetes", "debian13", "busybox-static containerd kubernetes-client runc", "kubernetes.sh"),
         Recipe("slurm", "debian13", "slurm-client slurmctld slurmd", "slurm.sh"),
+        Recipe("gpu", "libvirt13", "gcc libc6-dev openmpi-bin slurm-client slurmctld slurmd", "gpu.sh"),
         Recipe("containers", "debian13", "busybox-static crun docker-cli docker.io podman postgresql", "containers.sh"),
     )
 }

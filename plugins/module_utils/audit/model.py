@@ -12,6 +12,8 @@ class Slot(TypedDict):
     locator: str
     bank: str
     size_mb: int | None  # 0 if empty; None for a module of unknown size
+    rated_mts: int | None
+    running_mts: int | None
 
 
 class Link(TypedDict):
@@ -43,6 +45,7 @@ class Scaling(TypedDict):
 class Readings(TypedDict):
     slots: list[Slot] | None  # None where SMBIOS cannot be read
     links: list[Link]
+    redirecting: list[str]  # the bridges above GPUs and NICs whose ACS redirects are on, on a host with GPUs
     counters: Counters
     scaling: list[Scaling]
     irqs: dict[str, list[str]]  # by device address: the CPUs of each IRQ that can be moved

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The width of each PCIe link between a root port and a card."""
+"""The PCIe links between root ports and cards: their widths, and their redirects."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import posixpath
 import re
 
 from ..host import Host
+from ..topology import acs
 from ..topology.devices import PCI_DIR
+from ..topology.model import Device
 from ..topology.sysfs import natural
 from .model import Link
 
@@ -35,6 +37,14 @@ def read_links(host: Host) -> list[Link]:
                 links.setdefault(end.rpartition(".")[0], link)
             folder = posixpath.dirname(port)
     return list(links.values())
+
+
+def read_redirecting(host: Host, devices: list[Device]) -> list[str]:
+    if all(device["kind"] != "gpu" for device in devices):
+        return []
+    bridges = {bridge for device in devices if device["kind"] != "nvme" for bridge in device["bridges"][1:]}
+    controls = {bridge: acs.read_control(host, bridge) for bridge in sorted(bridges)}
+    return [bridge for bridge, control in controls.items() if control and control.value & acs.REDIRECTS]
 
 
 def _lanes(host: Host, path: str) -> int | None:

@@ -21,7 +21,7 @@ from ..state.snapshot import read_facts
 from ..state.work import pinned_guest_cpus
 from ..topology.sysfs import CPU_DIR, NODE_DIR, natural, read_cpus
 from .model import Counters, Readings, Scaling
-from .pcie import read_links
+from .pcie import read_links, read_redirecting
 from .smbios import read_slots
 
 _VMSTAT = ("numa_hit", "numa_miss", "pgscan_kswapd", "pgscan_direct")
@@ -40,6 +40,7 @@ def _readings(host: Host, facts: Facts) -> Readings:
     return Readings(
         slots=read_slots(host),
         links=read_links(host),
+        redirecting=read_redirecting(host, facts["devices"]),
         counters=_counters(host, facts),
         scaling=_scaling(host),
         irqs={device["address"]: _movable_irqs(host, device["irqs"]) for device in movable},

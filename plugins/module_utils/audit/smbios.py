@@ -46,7 +46,13 @@ def parse_slots(table: bytes) -> list[Slot]:
         one.number(2, 2) for one in structures if one.number(0) == _ARRAY and one.number(5) != _SYSTEM_MEMORY
     }
     return [
-        Slot(locator=one.text(0x10), bank=one.text(0x11), size_mb=_size_mb(one))
+        Slot(
+            locator=one.text(0x10),
+            bank=one.text(0x11),
+            size_mb=_size_mb(one),
+            rated_mts=_speed(one, 0x15, 0x54),
+            running_mts=_speed(one, 0x20, 0x58),
+        )
         for one in structures
         if one.number(0) == _DEVICE and one.number(4, 2) not in other_arrays
     ]
@@ -70,3 +76,8 @@ def _size_mb(device: _Structure) -> int | None:
     if size == _EXTENDED_SIZE:
         return device.number(0x1C, 4) & 0x7FFFFFFF or None
     return (size - _IN_KB) >> 10 if size & _IN_KB else size
+
+
+def _speed(device: _Structure, offset: int, extended: int) -> int | None:
+    speed = device.number(offset, 2)
+    return (device.number(extended, 4) if speed == 0xFFFF else speed) or None

@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import EpycError
+from ..resources.acs import Acs
 from ..resources.base import Resource
 from ..resources.binding import Binding
 from ..resources.confinement import Confinement
@@ -33,6 +34,7 @@ from ..trial.machine import TrialBoot
 
 AnyResource = Resource[Any, Any]
 _CLASSES: list[type[AnyResource]] = [
+    Acs,
     Binding,
     Confinement,
     Cpufreq,

@@ -17,7 +17,11 @@ from .run import Mode
 _UNBOUND = "# Managed by ccx.epyc: the CPU layout changed.\n[Service]\nCPUAffinity=\nNUMAPolicy=default\nNUMAMask=\n"
 
 
-class Bound(TypedDict):
+class _ForDevice(TypedDict, total=False):
+    environment: dict[str, str]
+
+
+class Bound(_ForDevice):
     """What the drop-in says. `nodes` and `slice` may be empty."""
 
     cpus: str

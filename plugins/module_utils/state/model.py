@@ -152,11 +152,20 @@ class Piece(TypedDict):
     value: str  # empty where the text does not tell
 
 
+class Slurm(TypedDict):
+    """From the cluster's slurm.conf."""
+
+    node: dict[str, str]  # this host's line, with its defaults; empty if it has none
+    parameters: list[str]  # SlurmdParameters
+    gres_types: list[str]
+
+
 class Software(TypedDict):
     hostname: str | None  # the short one
     gcc: list[int] | None  # major and minor version
     gcc_marches: list[str]  # the Zen targets that GCC says it has; empty where it cannot be asked
     kubelet: list[int] | None
+    slurm: Slurm | None
 
 
 class Applied(TypedDict):

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from ..host import Host
 from .model import Software
+from .slurm import read_slurm
 
 
 def read_software(host: Host) -> Software:
@@ -17,6 +18,7 @@ def read_software(host: Host) -> Software:
     bundled = _ask(host, "k3s", "--version") or _ask(host, "rke2", "--version")
     return Software(
         hostname=short[0] if short else None,
+        slurm=read_slurm(host, short[0] if short else None),
         gcc=gcc,
         gcc_marches=re.findall(r"znver[0-9]+", _ask(host, "gcc", "--completion=-march=znver")),
         kubelet=_version(_ask(host, "kubelet", "--version") or bundled.partition("version")[2]),

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 
 from ..errors import EpycError
 from ..host import Host
@@ -24,6 +25,7 @@ _KIND_BY_CLASS: dict[str, DeviceKind] = {
 # A BMC's or a hypervisor's console is a display controller too, and AMD Instinct calls itself an accelerator.
 _GPU_CLASSES_BY_VENDOR = {"0x1002": ("0x03", "0x12"), "0x10de": ("0x03",), "0x8086": ("0x03",)}
 _NAME_FOLDERS = ("net", "infiniband", "nvme", "drm")
+_BRIDGE = re.compile(r"(?:pci)?([0-9a-f]{4,}:[0-9a-f]{2}(?::[0-9a-f]{2}\.[0-7])?)")
 
 
 def read_devices(host: Host) -> list[Device]:
@@ -32,11 +34,46 @@ def read_devices(host: Host) -> list[Device]:
     irq_count = 0
     for address in host.listdir(PCI_DIR):
         if kind := _read_kind(host, f"{PCI_DIR}/{address}"):
-            devices.append({"kind": kind, **read_function(host, address)})
+            devices.append(_read_device(host, address, kind))
             irq_count += len(devices[-1]["irqs"])
             if irq_count > MAX_IRQS:
                 raise EpycError(f"the devices under {PCI_DIR} are past the limit of {MAX_IRQS} IRQs")
     return devices
+
+
+def _read_device(host: Host, address: str, kind: DeviceKind) -> Device:
+    folder, function = f"{PCI_DIR}/{address}", read_function(host, address)
+    group = host.readlink(f"{folder}/iommu_group")
+    ports = (
+        f"{name}:{port}"
+        for name in host.listdir(f"{folder}/infiniband")
+        for port in host.listdir(f"{folder}/infiniband/{name}/ports") or ["1"]
+    )
+    return {
+        "kind": kind,
+        **function,
+        "vendor": host.value(f"{folder}/vendor"),
+        "bridges": bridges_above(host, address),
+        "local_cpus": host.value(f"{folder}/local_cpulist") or None,
+        "iommu_group": natural(posixpath.basename(group)) if group else None,
+        "iommu_mode": host.value(f"{folder}/iommu_group/type") if group else None,
+        "rdma": list(ports),
+        "is_vf": host.readlink(f"{folder}/physfn") is not None,
+        "file": _gpu_file(host, function) if kind == "gpu" else None,
+    }
+
+
+def bridges_above(host: Host, address: str) -> list[str]:
+    parts = (host.readlink(f"{PCI_DIR}/{address}") or "").split("/")[:-1]
+    return [found[1] for found in map(_BRIDGE.fullmatch, parts) if found]
+
+
+def _gpu_file(host: Host, gpu: PciFunction) -> str | None:
+    """NVIDIA's driver may make a render node too, but CUDA does not use it."""
+    if gpu["driver"] == "nvidia":
+        told = host.value(f"/proc/driver/nvidia/gpus/{gpu['address']}/information") or ""
+        return next((f"/dev/nvidia{minor}" for minor in re.findall(r"Device Minor:\s*([0-9]+)", told)), None)
+    return next((f"/dev/dri/{name}" for name in gpu["names"] if name.startswith("renderD")), None)
 
 
 def _read_kind(host: Host, folder: str) -> DeviceKind | None:

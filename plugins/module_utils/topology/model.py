@@ -73,6 +73,14 @@ class PciFunction(TypedDict):
 
 class Device(PciFunction):
     kind: DeviceKind
+    vendor: str | None  # its PCI id, as in 0x1002
+    bridges: list[str]  # from the top: its root bus, as in 0000:20, then the address of each bridge above it
+    local_cpus: str | None  # those that the firmware puts beside it, which it may do without naming a node
+    iommu_group: int | None
+    iommu_mode: str | None  # identity, DMA or DMA-FQ, from Linux 5.11
+    rdma: list[str]  # its ports, as in mlx5_0:1
+    is_vf: bool  # an SR-IOV function
+    file: str | None  # a GPU's, under /dev
 
 
 class Topology(TypedDict):

@@ -11,7 +11,7 @@ from .. import cpuset, sizes
 from ..cpuset import CpuSet
 from ..errors import EpycError
 from ..host import Host
-from . import arguments, document
+from . import arguments, document, expanders
 from .model import Capabilities, Domain, Memory, Size
 
 DEFINED = "/etc/libvirt/qemu"
@@ -76,6 +76,8 @@ def summarise(name: str, root: Element, default_page_kb: int) -> Domain:
     )
     if document.read(root, "cpu/@mode") in (None, "custom") and (model := document.read(root, "cpu/model/text()")):
         found["cpu_model"] = model
+    if devices := list(expanders.host_devices(root)):
+        found["devices"] = devices
     most = Size(vcpus=vcpus, kb=sum(part["kb"] for part in found["memory"]))
     current_kb = document.kilobytes(root.findtext("currentMemory"), document.read(root, "currentMemory/@unit"))
     first = Size(vcpus=int(document.read(root, "vcpu/@current") or vcpus), kb=min(current_kb or most["kb"], most["kb"]))
@@ -91,6 +93,8 @@ def lacks(root: Element) -> list[str]:
         or document.read(root, "os/loader/@type") == "pflash"
         or "ovmf" in loader,
         "fixed_memory": root.find("devices/memory") is None,
+        # Room for hot-plugged memory, and a card's large BARs, can lie past a named CPU model's 40 address bits.
+        "low_addresses": root.find("maxMemory") is None and not expanders.host_devices(root),
         "no_pflash": document.read(root, "os/loader/@type") != "pflash" and root.find("os/nvram") is None,
         "no_smm": document.read(root, "os/loader/@secure") != "yes"
         and all(smm.get("state") == "off" for smm in root.findall("features/smm")),
@@ -119,7 +123,7 @@ def buses_past(root: Element, cells: int) -> list[Element]:
 
 
 def refuse_cells(name: str, root: Element, cells: int) -> None:
-    for bus in buses_past(root, cells):
+    for bus in (bus for bus in buses_past(root, cells) if not expanders.is_ours(bus)):
         raise EpycError(
             f"{name} would have the NUMA cells {cpuset.to_list(range(cells))}, and its {bus.get('model')} "
             f"{bus.get('index')} names node {bus.findtext('target/node')}; "

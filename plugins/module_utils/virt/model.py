@@ -28,6 +28,7 @@ class _OnLibvirt(TypedDict, total=False):
 
 class _Chosen(TypedDict, total=False):
     cpu_model: str  # where its owner has named one
+    devices: list[str]  # the host's PCI addresses of those that are passed through
 
 
 class Domain(_OnProxmox, _OnLibvirt, _Chosen):

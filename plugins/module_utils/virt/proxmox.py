@@ -143,7 +143,12 @@ def summarise(host: Host, vmid: int, options: Options, lacking: Sequence[str] = 
         lacks=list(lacking),
     )
     model = properties(options.get("cpu"), "cputype").get("cputype", "host")
-    return found if model == "host" else {**found, "cpu_model": model}
+    if model != "host":
+        found["cpu_model"] = model
+    cards = ";".join(properties(text, "host").get("host", "") for key, text in options.items() if key[:7] == "hostpci")
+    if devices := re.findall(r"(?:([0-9a-f]{4}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?", cards.lower()):
+        found["devices"] = [f"{domain or '0000'}:{slot}{function or '.0'}" for domain, slot, function in devices]
+    return found
 
 
 def summarise_container(vmid: int, options: Options) -> Domain:

@@ -8,15 +8,22 @@ from itertools import count, islice
 from typing import TypedDict
 from xml.etree.ElementTree import Element
 
-from . import document, libvirt
+from . import document, expanders, libvirt
 from .document import Parts
 
 # Not a path: the virtio devices that do not go through the platform's IOMMU, one a line.
 _BYPASSING = "virtio devices without iommu"
+# Nor is this, followed by a host's PCI address: where the guest has that device.
+_PLACE = "the place of "
 _VIRTIO_ALWAYS = ("filesystem", "vsock", "crypto")
 
 
-class Tuning(TypedDict):
+class _ForDevices(TypedDict, total=False):
+    # By the host's PCI address, in a guest with several cells.
+    device_cells: dict[str, int]
+
+
+class Tuning(_ForDevices):
     parts: Parts
     # The CPU mode's parts. Without KVM there is no host CPU to show, so only KVM domains get them.
     cpu: Parts
@@ -35,10 +42,14 @@ def parts_for(root: Element, tuning: Tuning) -> Parts:
     parts.update({part: document.read(root, part) for part in tuning["followed"] if part not in parts})
     parts.update(_iothreads(root, tuning))
     parts["cpu/numa"] = _with_access(root, parts["cpu/numa"])
+    places = expanders.wanted(root, tuning.get("device_cells", {}))
+    parts.update({_PLACE + address: place for address, place in places.items()})
     return {**parts, _BYPASSING: None} if tuning["virtio_iommu"] else parts
 
 
 def read(root: Element, part: str) -> str | None:
+    if part.startswith(_PLACE):
+        return expanders.read(root, part.removeprefix(_PLACE))
     if part != _BYPASSING:
         return document.read(root, part)
     bypassing = [name for name, device in _virtio(root).items() if document.read(device, "driver/@iommu") != "on"]
@@ -47,7 +58,8 @@ def read(root: Element, part: str) -> str | None:
 
 def differing(root: Element, parts: Parts) -> list[str]:
     is_off = _BYPASSING in parts and read(root, _BYPASSING) != parts[_BYPASSING]
-    return document.differing(root, _paths(parts)) + ([_BYPASSING] if is_off else [])
+    misplaced = [_PLACE + address for address in expanders.differing(root, _places(parts))]
+    return document.differing(root, _paths(parts)) + misplaced + ([_BYPASSING] if is_off else [])
 
 
 def write(root: Element, parts: Parts) -> None:
@@ -55,13 +67,18 @@ def write(root: Element, parts: Parts) -> None:
     for name, device in _virtio(root).items() if _BYPASSING in parts else ():
         document.write(device, {"driver/@iommu": None if name in (parts[_BYPASSING] or "").split("\n") else "on"})
     _yield_address(root)
+    expanders.write(root, _places(parts))
     # Only in a revert, where the owner has since given a bus one of our cells. Tuning refuses such a domain.
     for bus in libvirt.buses_past(root, len(root.findall("cpu/numa/cell"))):
         document.write(bus, {"target/node": None})
 
 
 def _paths(parts: Mapping[str, str | None]) -> Parts:
-    return {part: value for part, value in parts.items() if part != _BYPASSING}
+    return {part: value for part, value in parts.items() if part != _BYPASSING and not part.startswith(_PLACE)}
+
+
+def _places(parts: Parts) -> Parts:
+    return {part.removeprefix(_PLACE): value for part, value in parts.items() if part.startswith(_PLACE)}
 
 
 def _has_cpu(root: Element) -> bool:

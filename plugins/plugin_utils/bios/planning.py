@@ -44,6 +44,12 @@ class Bios:
             self._unlock(name, wanted, unlock)
         return wanted
 
+    def offers(self, feature: str, want: Wanted) -> bool:
+        try:
+            return bool(self._attributes_for(feature, want))
+        except EpycError:
+            return False
+
     def differences(self, wanted: Mapping[str, Wanted]) -> dict[str, Any]:
         """What to stage. A value that is in force is staged too if a pending one would replace it."""
         return {name: want.value for name, want in wanted.items() if want.value != self._after_reboot(name)}

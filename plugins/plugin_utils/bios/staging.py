@@ -55,6 +55,8 @@ def stage(
     registry = firmware.registry()
     if registry.is_empty:
         notices.append("the BMC has no attribute registry, so values were not checked before staging")
+    if settings["bios_advice"]:
+        notices += _add_advised(settings, Bios(firmware.vendor, registry, firmware.current, firmware.pending), features)
     for attempts_left in reversed(range(_ATTEMPTS)):
         bios = Bios(firmware.vendor, registry, firmware.current, firmware.pending)
         wanted = bios.plan(features, attributes, settings["bios_unlock"])
@@ -88,6 +90,18 @@ def _follow_advice(
     return [
         "NPS is left alone: the advice depends on epyc_guests, and on a size that the BMC or the host's facts must tell"
     ]
+
+
+def _add_advised(settings: Settings, bios: Bios, features: dict[str, Wanted]) -> list[str]:
+    lacking = []
+    for feature, value in (settings["advised_bios"] or {}).items():
+        want = Wanted(value, f"{feature}: {str(value).lower()} as advised ({settings.source('advised_bios')})")
+        if bios.offers(feature, want):
+            features.setdefault(feature, want)
+        elif feature not in features:
+            lacking.append(f"{feature}: {str(value).lower()}")
+    way = "set them in epyc_bios_attributes, if it has them under other names"
+    return [f"no attribute of this BIOS is known for the advised {', '.join(lacking)}; {way}"] if lacking else []
 
 
 def _stage_changes(firmware: Firmware, changes: dict[str, Any], wanted: Mapping[str, Wanted], check_mode: bool) -> bool:

@@ -22,6 +22,10 @@ FEATURE_SETTINGS: tuple[SettingName, ...] = (
     "bios_determinism",
     "bios_c_states",
     "bios_fabric_c_states",
+    "bios_fixed_fabric_clock",
+    "bios_wide_xgmi",
+    "bios_max_tdp",
+    "bios_aspm",
     "bios_iommu",
     "bios_sev",
 )

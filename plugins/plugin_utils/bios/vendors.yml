@@ -14,8 +14,13 @@ Dell:
     smt: LogicalProc
     c_states: ProcCStates
     fabric_c_states: DfCState
+    fixed_fabric_clock: ApbDis
+    aspm: PcieAspmL1
     iommu: IommuSupport
   choices:
+    max_tdp:
+      true: {ProcConfigTdp: Maximum}
+      false: {ProcConfigTdp: Nominal}
     nps:
       "0": {NumaNodesPerSocket: "0"}
       "1": {NumaNodesPerSocket: "1"}
@@ -30,7 +35,7 @@ Dell:
       sev-es: {Sme: Enabled, CpuMinSevAsid: &asids {at_least: 2, write: 100}}
       sev-snp: {Sme: Enabled, CpuMinSevAsid: *asids, Snp: Enabled, IommuSupport: Enabled}
   profiles:
-    SysProfile: {custom: Custom, locks: [determinism, c_states, fabric_c_states]}
+    SysProfile: {custom: Custom, locks: [determinism, c_states, fabric_c_states, fixed_fabric_clock, aspm]}
 
 HPE:
   manufacturer: hpe|hewlett|hp$
@@ -53,6 +58,12 @@ HPE:
     fabric_c_states:
       true: {DataFabricCStateEnable: ForceEnabled}
       false: {DataFabricCStateEnable: Disabled}
+    fixed_fabric_clock:
+      true: {InfinityFabricPstate: P0}
+      false: {InfinityFabricPstate: Auto}
+    wide_xgmi:
+      true: {XGMIForceLinkWidth: x16}
+      false: {XGMIForceLinkWidth: Auto}
     sev:
       "off": {AmdSecureMemoryEncryption: Disabled}
       sev: {AmdSecureMemoryEncryption: Enabled}

@@ -62,7 +62,7 @@ class _NodeTotals:
         # Only a guest with fewer cores than cells has cells without any.
         may_lack = width > self.needed and not self.remaining.host.shared
         nodes = [node for node, cores in self.cores.items() if cores or (may_lack and node != requirement.near)]
-        return nodes if requirement.near is None or requirement.near in nodes else []
+        return nodes if len(requirement.nodes) <= width and all(node in nodes for node in requirement.nodes) else []
 
     def most_guests(self, shape: Shape) -> int:
         """No more guests like this one fit, if each has that shape."""
@@ -183,7 +183,7 @@ class Chooser:
         usable = set(totals.nodes_for(shape.nodes))
         if not usable or (shape.nodes > 1 and not totals.may_hold(shape, [], list(usable))):
             return
-        fixed = [] if totals.requirement.near is None else [totals.requirement.near]
+        fixed = totals.requirement.nodes
         ranked = sorted(totals.free.keys() - fixed, key=lambda node: self._rank(totals, shape, node))
         rest = [node for node in ranked if node in usable]
         socket_of = self.host.socket_of

@@ -25,7 +25,10 @@ def tuning_of(guest: PlannedGuest) -> Tuning:
         parts["features/ioapic/@driver"] = "qemu"
         parts["devices/iommu/@model"] = "intel"
         parts |= {"devices/iommu/driver/@intremap": "on", "devices/iommu/driver/@eim": "on"}
-    return Tuning(
+    if guest.needs_x2apic and guest.has_devices:
+        # QEMU gives no device to a guest whose IOMMU lacks the first. The default width ends at 512G.
+        parts |= {"devices/iommu/driver/@caching_mode": "on", "devices/iommu/driver/@aw_bits": "48"}
+    tuning = Tuning(
         parts=parts,
         cpu=_cpu_mode(guest),
         followed=["cpu/@check", "cpu/@migratable"] if guest.cpu else [],
@@ -33,6 +36,7 @@ def tuning_of(guest: PlannedGuest) -> Tuning:
         iothread_cpus=to_list(guest.helper_cpus),
         virtio_iommu=guest.encryption is not None,
     )
+    return {**tuning, "device_cells": guest.device_cells} if guest.device_cells else tuning
 
 
 def size_parts(placement: Placement) -> Parts:
@@ -98,6 +102,9 @@ def _cpu_mode(guest: PlannedGuest) -> Parts:
     parts: Parts = {"cpu/feature[@name='topoext']": topoext} if guest.topoext else {}
     if (cpu := guest.cpu) is None:
         return parts
+    if guest.is_pinned and cpu.mode != "host-model":
+        # Its kernel then spins where it would yield. A libvirt too old for our named models needs host-passthrough.
+        parts["features/kvm/hint-dedicated/@state"] = "on"
     return {
         "cpu/@mode": cpu.mode,
         "cpu/@match": "exact" if cpu.model else None,

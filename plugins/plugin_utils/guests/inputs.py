@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils import sizes
@@ -21,7 +21,6 @@ from ..planning.capacity import (
     removes_boot_pools,
 )
 from ..planning.claims import before_guests
-from ..planning.devices import find_device, node_of
 from ..planning.found import live_pages
 from ..planning.host_map import GENERAL, HOST, Account, Holding, HostMap
 from ..planning.listed import listed_guests
@@ -29,8 +28,9 @@ from ..planning.planner import Planner, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import GuestSpec
 from .holdings import existing_placements, original_of
-from .model import ExistingPlacement, HostCapacity, Placement, Requirement
+from .model import DoesNotFit, ExistingPlacement, HostCapacity, Placement, Requirement
 from .names import check_names
+from .nearness import asked_nodes, device_nodes
 from .placement import place
 from .proxmox_limits import within_limits
 from .sev import level_of
@@ -63,13 +63,22 @@ def place_guests(
             planner.note(f"Guests are placed without knowing of every domain: {problem}")
         if host_memory_kb(planner) is None:
             planner.note("The nodes do not tell their memory, so that of the guests is unchecked.")
-        requirements = _requirements(planner, specs, pools, movable)
         earlier = existing_placements(planner) | {
             one.requirement.name: [ExistingPlacement(one.cpus, {cell.node: cell.memory_kb for cell in one.cells})]
             for one in like
         }
-        placements = place(_capacity(planner, taken, pools, movable, requirements), requirements, earlier)
-        return within_limits(planner, placements)
+        wishes = {spec["name"]: nodes for spec in specs if (nodes := device_nodes(planner, spec))}
+        while True:
+            requirements = _requirements(planner, specs, pools, movable, wishes)
+            capacity = _capacity(planner, taken, pools, movable, requirements)
+            try:
+                return within_limits(planner, place(capacity, requirements, earlier))
+            except DoesNotFit as refusal:
+                if not wishes:
+                    raise
+                # Nobody asked for its devices' nodes, so a guest that does not fit there goes elsewhere.
+                rest = {name: nodes for name, nodes in wishes.items() if name not in refusal.names}
+                wishes = rest if rest != wishes else {}
     except EpycError as error:
         raise EpycError(f"epyc_guests: {error}") from None
 
@@ -152,7 +161,11 @@ def _general_room(planner: Planner) -> dict[Account, int]:
 
 
 def _requirements(
-    planner: Planner, specs: list[GuestSpec], pools: list[Pool] | None, movable: Collection[int]
+    planner: Planner,
+    specs: list[GuestSpec],
+    pools: list[Pool] | None,
+    movable: Collection[int],
+    wishes: Mapping[str, tuple[int, ...]],
 ) -> list[Requirement]:
     """Most guests are like another but for their names."""
     alike: dict[object, Requirement] = {}
@@ -163,20 +176,26 @@ def _requirements(
         domain = original_of(planner, spec["name"]) if theirs else None
         own = {part["page_kb"] for part in domain["memory"]} if domain else set()
         kept = {size for size in theirs if own == {size}}
-        if (key := (*kept, *(item for item in spec.items() if item[0] not in ("name", "vmid")))) not in alike:
-            alike[key] = _requirement(planner, spec, pools, movable, kept)
+        wish = wishes.get(spec["name"], ())
+        if (key := (*kept, wish, *(item for item in spec.items() if item[0] not in ("name", "vmid")))) not in alike:
+            alike[key] = _requirement(planner, spec, pools, movable, kept, wish)
         requirements.append(replace(alike[key], name=str(spec["name"])))
     return requirements
 
 
 def _requirement(
-    planner: Planner, spec: GuestSpec, pools: list[Pool] | None, movable: Collection[int], kept: set[int]
+    planner: Planner,
+    spec: GuestSpec,
+    pools: list[Pool] | None,
+    movable: Collection[int],
+    kept: set[int],
+    wish: tuple[int, ...],
 ) -> Requirement:
     try:
         if spec.get("exclusive_l3") and planner.settings["guest_mode"] == "shared":
             raise EpycError("exclusive_l3 needs epyc_guest_mode: pinned")
-        page_kb = _page_kb(planner, spec, pools, kept)
-        near = _node_near(planner, spec["near"]) if "near" in spec else None
+        nodes = wish or asked_nodes(planner, spec)
+        page_kb = _page_kb(planner, spec, pools, kept, len(nodes))
     except EpycError as error:
         raise EpycError(f"{spec['name']}: {error}") from None
     return Requirement(
@@ -185,13 +204,14 @@ def _requirement(
         spec["memory"],
         page_kb,
         pool=page_kb if page_kb and pools is not None and page_kb not in movable else GENERAL,
-        near=near,
+        near=nodes[0] if nodes else None,
+        also_near=nodes[1:],
         exclusive_l3=spec.get("exclusive_l3", False),
         scatter=spec.get("scatter", False),
     )
 
 
-def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, kept: set[int]) -> int | None:
+def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, kept: set[int], nodes: int) -> int | None:
     asked, memory_kb = spec.get("hugepages", "auto"), spec["memory"]
     obstacle = "Xen backs its guests' memory itself" if planner.is_xen_host else ""
     obstacle = "SEV-SNP's private memory cannot come from huge pages" if level_of(spec) == "sev-snp" else obstacle
@@ -200,7 +220,7 @@ def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, kept: 
         # Each cell needs a page at least.
         workload = reservation(planner).workload
         widths = [len(cpus) for node in planner.layout.nodes.values() if (cpus := node.cpus & workload)]
-        cells = min(-(-spec["vcpus"] // min(widths)), len(widths))
+        cells = max(min(-(-spec["vcpus"] // min(widths)), len(widths)), nodes)
         fitting = [size for size in offered if memory_kb % size == 0]
         ample = [size for size in fitting if memory_kb // size >= cells]
         return None if obstacle else max(ample or fitting, default=None)
@@ -220,14 +240,3 @@ def _page_kb(planner: Planner, spec: GuestSpec, pools: list[Pool] | None, kept: 
             f"{sizes.show(memory_kb)} is no multiple of its pages; {sizes.show(-(-memory_kb // asked) * asked)} is"
         )
     return int(asked) or None
-
-
-def _node_near(planner: Planner, word: str) -> int:
-    """The node itself, or the nearest that has cores for guests."""
-    layout, workload = planner.layout, reservation(planner).workload
-    device = None if word.isdecimal() else find_device(planner, word, "near")
-    node = int(word) if device is None else node_of(planner, device)
-    if node is None or node not in layout.nodes:
-        lack = f"there is no node {word}" if device is None else f"the firmware names no node for {word}"
-        raise EpycError(f"{lack}; give `near` one of the nodes {to_list(layout.nodes)}")
-    return min((n.id for n in layout.nodes.values() if n.cpus & workload), key=lambda n: (layout.distance(node, n), n))

@@ -3,11 +3,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...module_utils.cpuset import CpuSet
+from ...module_utils.errors import EpycError
 from ..planning.host_map import GENERAL, Account, HostMap
 from ..planning.layout import Core, Layout
 
@@ -29,18 +30,39 @@ class Requirement:
     exclusive_l3: bool = False
     # Whether it may touch more nodes and CCXs than its size needs, where it would not fit otherwise.
     scatter: bool = False
+    # The other nodes that it must have, beside `near`.
+    also_near: tuple[int, ...] = ()
     # Set only by the search: fill CCXs one by one, because taking an equal part of each leaves gaps.
     tight: bool = field(default=False, compare=False)
 
     @property
     def alike(self) -> tuple[object, ...]:
         """Equal for guests that differ only in their names."""
-        return self.vcpus, self.memory_kb, self.page_kb, self.pool, self.near, self.exclusive_l3, self.scatter
+        return (
+            self.vcpus,
+            self.memory_kb,
+            self.page_kb,
+            self.pool,
+            self.near,
+            self.also_near,
+            self.exclusive_l3,
+            self.scatter,
+        )
+
+    @property
+    def nodes(self) -> list[int]:
+        return [] if self.near is None else [self.near, *self.also_near]
 
     @property
     def unit_kb(self) -> int:
         """Each cell's memory is a multiple of this. Cells on 2M boundaries can use transparent huge pages."""
         return self.page_kb or (1024 if self.memory_kb % 2048 else 2048)
+
+
+class DoesNotFit(EpycError):
+    def __init__(self, text: str, names: Collection[str]) -> None:
+        super().__init__(text)
+        self.names = names
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from ...module_utils.errors import EpycError
 from ...module_utils.virt import document, libvirt
+from ...module_utils.virt.model import Domain
 from ..planning.listed import domains
 from ..planning.planner import Planner
 from ..settings.generated.values import GuestSpec
@@ -39,17 +40,26 @@ def of_domain(guest: PlannedGuest) -> dict[str, str]:
     return needs
 
 
-def require(name: str, needs: Mapping[str, str], lacks: Collection[str], where: str = "domain or base XML") -> None:
-    if unmet := [lack for lack in lacks if lack in needs]:
+def require(name: str, needs: Mapping[str, str], lacking: Collection[str], where: str = "domain or base XML") -> None:
+    if unmet := [lack for lack in lacking if lack in needs]:
         causes = "; ".join(f"{needs[lack]} needs {_REMEDIES[lack][0]}" for lack in unmet)
         raise EpycError(f"{name}: {causes}. Change that in its {where} yourself{_REMEDIES[unmet[0]][1]}")
 
 
-def overrides_cpu(planner: Planner, spec: GuestSpec) -> bool:
-    domain, base = domains(planner).of(spec), spec.get("base_xml") or planner.settings["guest_base_xml"]
-    return "no_cpu_argument" in (domain["lacks"] if domain else _lacks_of_base(base) if base else [])
+def domain_of(planner: Planner, spec: GuestSpec) -> Domain | None:
+    """Its own, or else the one that would be defined from its base."""
+    base = spec.get("base_xml") or planner.settings["guest_base_xml"]
+    return domains(planner).of(spec) or (_summary_of(base) if base else None)
+
+
+def lacks(planner: Planner, spec: GuestSpec, what: str) -> bool:
+    domain = domain_of(planner, spec)
+    return domain is not None and what in domain["lacks"]
 
 
 @lru_cache(maxsize=1)
-def _lacks_of_base(base: str) -> list[str]:
-    return libvirt.lacks(document.parse(base, "base_xml"))
+def _summary_of(base: str) -> Domain:
+    try:
+        return libvirt.summarise("", document.parse(base, "base_xml"), 0)
+    except ValueError as error:
+        raise EpycError(f"base_xml has something else where a number is needed: {error}") from None

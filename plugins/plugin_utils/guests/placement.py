@@ -8,13 +8,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from ...module_utils.errors import EpycError
 from ..planning.capacity import MEMORY_TOLERANCE, boot_shift_kb
 from ..planning.host_map import GENERAL, HOST, Account, Hold, Holding, HostMap
 from ..planning.layout import Core, cpus_of
 from .choices import Chooser, Shape, deal
 from .memory import divide, less
-from .model import Cell, ExistingPlacement, HostCapacity, Placement, Requirement
+from .model import Cell, DoesNotFit, ExistingPlacement, HostCapacity, Placement, Requirement
 from .refusal import explain
 from .remaining import HostCores, RemainingCapacity
 from .search import SearchResult, greedy, search
@@ -60,7 +59,8 @@ def _add(placer: _Placer, guests: list[Requirement]) -> _Placer:
         if not found.unplaced:
             found = at_once.add([guest for guest in guests if guest.name not in running], set())
     if found.unplaced:
-        raise EpycError(explain(at_once.others.plus(at_once.running.values()), placer.chooser, found))
+        text = explain(at_once.others.plus(at_once.running.values()), placer.chooser, found)
+        raise DoesNotFit(text, {guest.name for guest in found.unplaced})
     return at_once
 
 
@@ -124,9 +124,8 @@ class _Placer:
         is_compact = Shape(len(nodes), len({core.ccx for core in cores})) == self.chooser.shape(requirement)
         # A shared guest's size cannot be told from where it runs.
         is_trusted = _is_unchanged(requirement, existing) and not self.host.shared
-        if not (is_compact or is_trusted or requirement.scatter) or (
-            requirement.near is not None and not weights.get(requirement.near)
-        ):
+        is_near = requirement.near is None or (weights.get(requirement.near) and weights.keys() >= {*requirement.nodes})
+        if not (is_compact or is_trusted or requirement.scatter) or not is_near:
             return
         if memory := self._memory_for(requirement, existing, weights):
             self._settle(requirement, cores, weights, memory)

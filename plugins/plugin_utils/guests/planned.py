@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.cpuset import CpuSet, to_list
@@ -38,6 +38,9 @@ class PlannedGuest:
     warnings: list[str]
     # Whether Proxmox runs it.
     is_vm: bool = False
+    # Whether it is given PCI devices, and on which cell it is to see each, by the host's address.
+    has_devices: bool = False
+    device_cells: dict[str, int] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -84,6 +87,7 @@ class PlannedGuest:
                 }
                 for cell in placement.cells
             ],
+            **({"device_cells": self.device_cells} if self.device_cells else {}),
             "pins": list(placement.pins),
             "emulator_cpus": to_list(self.helper_cpus),
             "topology": {"sockets": shown.sockets, "dies": shown.dies, "cores": shown.cores, "threads": shown.threads},

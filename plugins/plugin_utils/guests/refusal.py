@@ -76,7 +76,9 @@ def _needs(chooser: Chooser, requirement: Requirement) -> str:
         return " on this host"
     ccxs = f"{count(shape.ccxs, 'CCX')}{' of its own' if requirement.exclusive_l3 else ''} of " if shape.ccxs else ""
     return f" in {ccxs}{count(shape.nodes, 'node')}" + (
-        "" if requirement.near is None else f" with node {requirement.near}"
+        ""
+        if requirement.near is None
+        else f" with node{'s' * bool(requirement.also_near)} {to_list(requirement.nodes)}"
     )
 
 

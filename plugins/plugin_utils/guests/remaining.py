@@ -61,7 +61,7 @@ class HostCores:
         """A guest that leaves the node it is `near` only for more memory fills that node first."""
         near, accounts = requirement.near, tuple(self.account(requirement, node) for node in weights)
         first = None
-        if fill and near is not None and near in weights:
+        if fill and near is not None and near in weights and not requirement.also_near:
             fits_there = self.cores_for(requirement) <= sum(len(self.cores[ccx]) for ccx in self.ccxs_of[near])
             first = list(weights).index(near) if fits_there else None
         return Span(memory_kb, requirement.unit_kb, accounts, tuple(weights.values()), first)

@@ -118,11 +118,13 @@ def _refuse_impossible(planner: Planner, level: str) -> None:
         " ".join(planner.settings.get(name) or []).split() for name in ("kernel_args", "kernel_args_absent")
     )
     ours = planner.facts["state"]["applied"].get("kernel_cmdline", {})
+    if planner.settings.get("iommu") == "passthrough":
+        raise EpycError("under epyc_iommu: passthrough the kernel turns SEV-SNP off; choose one of them")
     for arg in filter(_is_against_snp, added):
         raise EpycError(f"epyc_kernel_args has {arg}, under which the kernel turns SEV-SNP off; take it out")
     for arg in filter(_is_against_snp, planner.facts["state"]["system"]["cmdline"].split()):
         key = line.key(arg)
-        is_replaced = key in map(line.key, added) or (planner.prunes and f"kernel_args:{key}" in ours)
+        is_replaced = key in map(line.key, added) or (planner.prunes and {key, f"kernel_args:{key}"} & ours.keys())
         # Once site has taken it off the next boot's line, only the pending reboot says so.
         if not (arg in removed or key in removed or is_replaced or key in planner.facts["state"]["pending"]):
             raise EpycError(

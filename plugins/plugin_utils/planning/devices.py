@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils.cpuset import parse
 from ...module_utils.errors import EpycError
 from ...module_utils.topology.model import Device
 from ..settings.kinds import nearest
@@ -26,6 +27,10 @@ def find_device(planner: Planner, name: str, setting: str) -> Device:
 
 
 def node_of(planner: Planner, device: Device) -> int | None:
-    """Firmware names no node where there is only one."""
-    with_cpus = [node.id for node in planner.layout.nodes.values() if node.cpus]
-    return device["node"] if device["node"] in planner.layout.nodes else with_cpus[0] if len(with_cpus) == 1 else None
+    """Firmware names no node where there is only one, and some tells only the device's CPUs."""
+    if device["node"] in planner.layout.nodes:
+        return device["node"]
+    # Facts that release 1.0.0 stored have no such key.
+    local = parse(device.get("local_cpus") or "") or planner.layout.cpus
+    nodes = [node.id for node in planner.layout.nodes.values() if node.cpus & local]
+    return nodes[0] if len(nodes) == 1 else None

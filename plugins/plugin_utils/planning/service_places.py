@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from ...module_utils import cpuset
 from ...module_utils.errors import EpycError
+from ...module_utils.topology.model import Device
 from ..settings.generated.values import ServiceSpec
-from . import memos
+from ..wording import some
+from . import memos, pairs
 from .devices import find_device, node_of
 from .found import bound_as
 from .host_map import Hold, Holding, HostMap
@@ -25,6 +27,8 @@ SUFFIX = ".service"
 class ServicePlace(NamedTuple):
     spec: ServiceSpec
     cores: Place
+    # Under `per: gpu` or `per: drive`.
+    device: Device | None = None
 
 
 @decision
@@ -34,13 +38,13 @@ def service_places(planner: Planner) -> dict[str, ServicePlace]:
     turns: Counter[tuple[str, str]] = Counter()
     for service in planner.settings.get("services") or []:
         pool = _pool(planner, service, f"epyc_services: {service['name']}")
-        shares = grouped(pool, "l3" if service["per"] == "ccx" else "node") if "per" in service else [pool]
+        shares = _shares(planner, service, pool)
         # Services that draw on the same places carry on where the last one stopped.
         queue = (cpu_list(pool), service.get("per", ""))
         for unit in _units(service, len(shares)):
             if unit in places:
                 raise EpycError(f"epyc_services binds {unit} twice")
-            places[unit] = ServicePlace(service, shares[turns[queue] % len(shares)])
+            places[unit] = shares[turns[queue] % len(shares)]
             turns[queue] += 1
     return places
 
@@ -72,7 +76,7 @@ def claims(planner: Planner) -> Iterator[Holding]:
     places = service_places(planner)
     for unit, place in places.items():
         cores = _standing(planner, unit, place) or place.cores
-        is_narrow = "ccxs" in place.spec or place.spec.get("per") == "ccx"
+        is_narrow = "ccxs" in place.spec or place.spec.get("per") in ("ccx", "gpu")
         yield Holding("service", unit, cpus_of(cores), hold=Hold.LOOSE, shared=True)
         yield Holding("service", unit, cpus_of(cores if is_narrow else cores[-1:]), hold=Hold.WISHED, shared=True)
     for unit, memo in left_alone(planner).items():
@@ -113,6 +117,25 @@ def cores_for(planner: Planner, taken: HostMap) -> dict[str, Place]:
                 f"{blocked.on(cpus_of(place.cores)).describe()}; give it other nodes or ccxs"
             )
     return chosen
+
+
+def _shares(planner: Planner, service: ServiceSpec, pool: Place) -> list[ServicePlace]:
+    per = service.get("per")
+    if per not in ("gpu", "drive"):
+        return [
+            ServicePlace(service, cores)
+            for cores in (grouped(pool, "l3" if per == "ccx" else "node") if per else [pool])
+        ]
+    drives = [one for one in planner.facts["devices"] if one["kind"] == "nvme"]
+    devices = pairs.job_gpus(planner) if per == "gpu" else drives
+    devices = [one for one in devices if one["address"] not in pairs.passed_through(planner)]
+    cores, noun = pairs.shares(planner, devices, workload_cores(planner)), "GPU" if per == "gpu" else "NVMe drive"
+    if without := [address for address, own in cores.items() if not own]:
+        raise EpycError(f"epyc_services: {service['name']}: the node of {some(without)} has more {noun}s than cores")
+    found = [ServicePlace(service, [core for core in cores[one["address"]] if core in pool], one) for one in devices]
+    if not (found := [place for place in found if place.cores]):
+        raise EpycError(f"epyc_services: {service['name']} is per {per}, and this host has no {noun} for it")
+    return found
 
 
 def _standing(planner: Planner, unit: str, place: ServicePlace) -> Place:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from ...module_utils import sizes
 from ...module_utils.cpuset import parse
 from ...module_utils.topology.model import Topology
-from ..summary import describe_holding, describe_move
+from ..summary import describe_holding, describe_move, device_name
+from ..wording import some
 
 # Stands for the node of a device whose node is unknown.
 NO_NODE = -1
@@ -60,10 +61,16 @@ def overlay_of(facts: Topology, plan: Mapping[str, Any]) -> Overlay:
             if pages or now:
                 pending = "" if pages == now else f" planned, {now:,} now"
                 lines[node["id"]]["Huge pages"].append(f"{pages:,} × {sizes.show(size_kb)}{pending}")
+    names = {device["address"]: device_name(device) for device in facts["devices"]}
+    paired = {gpu["address"]: gpu for gpu in plan.get("gpus", []) if gpu["cpus"] and gpu["node"] in known}
     for kind, heading in _KINDS.items():
         for device in (device for device in facts["devices"] if device["kind"] == kind):
+            if gpu := paired.get(device["address"]):
+                nics = some(names.get(address, address) for address in gpu["nics"]) or "no near NIC"
+                lines[gpu["node"]][f"GPU {gpu['index']}"] += [f"{gpu['address']} with {nics}", f"CPUs {gpu['cpus']}"]
+                continue
             at = device["node"] if device["node"] in known else only
-            lines[NO_NODE if at is None else at][heading].append(next(iter(device["names"]), device["address"]))
+            lines[NO_NODE if at is None else at][heading].append(names[device["address"]])
     for guest in (guest for guest in guests if guest["mode"] != "pinned"):
         for at in guest["nodes"]:
             lines[at]["Shared by"].append(guest["name"])

@@ -79,6 +79,7 @@ _HOLDING = {
     "shared": bool,
     "until_restart": bool,
 }
+_GPU = {"address": str, "index": _COUNT, "node": _COUNT, "cpus": _is_cpu_list, "nics": [str]}
 _MOVE = dict.fromkeys(("what", "from", "to", "when"), str)
 _VERIFY = {
     "state": (OK, DRIFT, PENDING_REBOOT, FAILED).__contains__,
@@ -95,8 +96,9 @@ def check_saved(saved: Mapping[str, Any]) -> None:
         _check_layout(saved["facts"])
     if status == READ:
         check({"verify": None, **saved}, {"plan": _PLAN, "verify": Nullable(_VERIFY)})
-        # Release 1.0.0 wrote neither.
-        check({"plan": {"map": [], "moves": [], **saved["plan"]}}, {"plan": {"map": [_HOLDING], "moves": [_MOVE]}})
+        # Release 1.0.0 wrote none of these.
+        later = {"map": [_HOLDING], "moves": [_MOVE], "gpus": [_GPU]}
+        check({"plan": {key: saved["plan"].get(key, []) for key in later}}, {"plan": later})
         nodes = {node["id"] for node in saved["facts"]["nodes"]}
         if not all(nodes.issuperset(guest["nodes"]) for guest in saved["plan"]["guests"]):
             raise Damaged("has a node that the facts lack", "plan.guests")

@@ -10,7 +10,7 @@ from ...module_utils.cpuset import CpuSet, to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.virt.model import Domain
 from ..allocation import guest_placements
-from ..guests import needs, proxmox, sev, xen
+from ..guests import nearness, needs, proxmox, sev, xen
 from ..guests.model import Placement
 from ..guests.planned import PlannedGuest
 from ..guests.proxmox_limits import is_vm, vmid_of
@@ -47,7 +47,8 @@ def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> PlannedGu
     on_proxmox, nodes = is_vm(planner, spec), placement.nodes
     shown = proxmox.topology_of(placement) if on_proxmox else topology_of(layout, placement)
     cpu = _cpu(planner, spec, placement, shown)
-    return PlannedGuest(
+    domain = needs.domain_of(planner, spec)
+    guest = PlannedGuest(
         placement,
         shown,
         cpu=cpu,
@@ -61,7 +62,15 @@ def _guest(planner: Planner, spec: GuestSpec, placement: Placement) -> PlannedGu
         vmid=vmid_of(planner, spec),
         warnings=_warnings(planner, spec, placement, shown, cpu),
         is_vm=on_proxmox,
+        has_devices=bool(domain and domain.get("devices")),
+        device_cells=nearness.device_cells(planner, spec, placement),
     )
+    if guest.needs_x2apic and not on_proxmox and (together := nearness.sharing_a_group(planner, spec)):
+        raise EpycError(
+            f"{guest.name} needs a virtual IOMMU for its APIC IDs past 254, beside which QEMU takes only one device of "
+            f"each IOMMU group, and it has {some(together)}; give it fewer vCPUs, or only one of those"
+        )
+    return guest
 
 
 def _warnings(
@@ -69,7 +78,7 @@ def _warnings(
 ) -> list[str]:
     if planner.is_xen_host:
         return xen.size_warnings(planner, spec["name"], spec["vcpus"])
-    overrides = needs.overrides_cpu(planner, spec)
+    overrides = needs.lacks(planner, spec, "no_cpu_argument")
     if is_vm(planner, spec):
         return ["the -cpu in its args comes last and replaces Proxmox's `cpu: host`"] if overrides and cpu else []
     warnings = [*shown.warnings, *generation_warnings(planner.facts, placement, shown)]
@@ -90,6 +99,7 @@ def _cpu(planner: Planner, spec: GuestSpec, placement: Placement, shown: GuestTo
     # A daemon that does not answer for once must not change the guest's CPU.
     earlier = memo.get("cpu_model") if memo else None
     usable = able["cpu_models"] if able else list(filter(None, [earlier]))
+    usable = [] if needs.lacks(planner, spec, "low_addresses") else usable
     return cpu_mode(planner.facts, planner.layout, placement, shown, usable)
 
 
@@ -123,7 +133,11 @@ def _report(planner: Planner, guests: list[PlannedGuest]) -> None:
     )
     warned: dict[str, list[str]] = {}
     for spec, guest in zip(listed_guests(planner), guests, strict=True):
-        for warning in (*guest.warnings, *_losses(domains(planner).of(spec), guest)):
+        for warning in (
+            *guest.warnings,
+            *_losses(domains(planner).of(spec), guest),
+            *_of_devices(planner, spec, guest),
+        ):
             warned.setdefault(warning, []).append(guest.name)
     for warning, names in warned.items():
         planner.note(f"{some(names)}: {warning}.")
@@ -139,3 +153,13 @@ def _losses(domain: Domain | None, guest: PlannedGuest) -> Iterator[str]:
         yield f"its memory goes from pages of {sizes.show(before)} to {after}; `hugepages` in its entry decides that"
     if guest.cpu and (model := domain.get("cpu_model")) not in (None, guest.cpu.model):
         yield f"its CPU model {model} becomes {guest.cpu.model or 'the host CPU'}; `cpu_mode: keep` keeps it"
+
+
+def _of_devices(planner: Planner, spec: GuestSpec, guest: PlannedGuest) -> Iterator[str]:
+    if far := nearness.far_devices(planner, spec, guest.placement):
+        yield f"it is not on the node of {some(far)}, as it had its place before or does not fit there; `near` insists"
+    if guest.device_cells:
+        yield (
+            "it sees each of its devices on the nearest cell, at a new PCI address, which renames a NIC that is named "
+            "by its address; `device_cells: false` leaves them where they were"
+        )

@@ -38,6 +38,7 @@ _RANKS: dict[SettingName, int] = {
     "isolation": 6,
     "reserved": 7,
     "sev": 8,
+    "iommu": 9,
 }
 # Those of `epyc_kernel_args` follow, in the order given.
 _FREE_RANK = 100
@@ -57,6 +58,7 @@ def plan_kernel_cmdline(planner: Planner) -> RolePlan:
         "numa_balancing": single("numa_balancing", "numa_balancing", {True: "enable", False: "disable"}),
         "hugepages": planner.attempt(lambda: _hugepages(planner), Keyword.UNMANAGED),
         "mitigations": single("mitigations", "mitigations"),
+        "iommu": single("iommu", "iommu", {"passthrough": "pt", "translated": "nopt"}),
         "max_cstate": single("max_cstate", "processor.max_cstate"),
         "amd_pstate": planner.subject("amd_pstate", lambda mode: _amd_pstate(planner, mode)),
         "isolation": planner.subject("isolation", lambda kinds: _isolation(planner, kinds)),

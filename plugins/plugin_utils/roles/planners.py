@@ -14,6 +14,8 @@ from ..planning.capacity import as_data
 from ..planning.planner import Planner, RolePlan
 from ..planning.reserved import reservation
 from ..settings.setting import HOST_ROLES
+from ..workloads import slurm
+from ..workloads.gpus import gpus_data
 from .earlier_tuning import describe, overlaps
 from .guests import guest_files, guests_data
 from .kernel_cmdline import kernel_args
@@ -58,6 +60,8 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
         "hugepages": as_data(pools.pools) if isinstance(pools, Pools) else [],
         **guests_data(planner),
         **map_data(planner),
+        "gpus": gpus_data(planner),
+        "slurm": slurm.plan_data(planner),
         "decisions": [
             {"subject": topic, "value": value, "reason": reason} for topic, (value, reason) in planner.decisions.items()
         ],

@@ -13,7 +13,7 @@ from ..planning.device_cores import memo_of
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..rendering import render
 from ..settings.setting import Keyword
-from ..workloads import compiler, dpdk, fio, kubelet, kubelet_node, openmp, openmpi, slurm
+from ..workloads import compiler, dpdk, fio, gpus, kubelet, kubelet_node, launcher, openmp, openmpi, slurm
 from ..workloads.fragments import FOLDER, Fragments
 from ..workloads.host_memory import steady_nodes_kb, steady_total_mb
 from ..workloads.services import plan_services
@@ -26,6 +26,7 @@ _CONSUMERS: dict[str, Callable[[Planner], Fragments]] = {
     "fio": fio.fragments,
     "dpdk": dpdk.fragments,
     "compiler": compiler.fragments,
+    "launcher": launcher.fragments,
 }
 _COUNTS_MEMORY = ("slurm", "kubelet")
 
@@ -39,6 +40,7 @@ def plan_workloads(planner: Planner) -> RolePlan:
     if isinstance(asked, list):
         planner.decide("workloads", " ".join(asked) or "none", f"{planner.settings.source('workloads')}: in {FOLDER}")
         plan.update({name: _installed(planner, name) for name in asked})
+    plan["acs_redirect"] = planner.subject("acs_redirect", lambda are_on: gpus.redirects(planner, are_on))
     return {**plan, **_kubelet(planner, plan.get("kubelet")), **plan_services(planner)}
 
 
@@ -70,7 +72,7 @@ def _every_fragment(planner: Planner) -> Fragments:
 
 def _installed(planner: Planner, consumer: str) -> Subject:
     files = [
-        items.file(f"{FOLDER}/{name}", fragment.template, **fragment.values)
+        items.file(f"{FOLDER}/{name}", fragment.template, mode=fragment.mode, **fragment.values)
         for name, fragment in _CONSUMERS[consumer](planner).items()
     ]
     if consumer in _COUNTS_MEMORY:

@@ -14,6 +14,7 @@ FOLDER = "/etc/epyc"
 class Fragment(NamedTuple):
     template: str
     values: dict[str, Any]
+    mode: int = 0o644
 
 
 # By file name.

@@ -10,9 +10,11 @@ from ...module_utils.cgroups import WORKLOAD_SLICE
 from ...module_utils.errors import EpycError
 from ...module_utils.record.model import Item
 from ...module_utils.resources.binding import BindingItem, Bound
-from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
+from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR, quoted
+from ...module_utils.topology.model import Device
 from ..allocation import service_cores
 from ..planning import items, memos
+from ..planning.pairs import job_gpus
 from ..planning.places import Place, cpu_list
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
@@ -20,6 +22,7 @@ from ..planning.service_places import SUFFIX, memo_of, recorded_units, service_p
 from ..settings import names
 from ..settings.generated.values import ServiceSpec
 from ..settings.setting import Keyword
+from .gpus import SELECTORS, rdma_ports
 
 
 def plan_services(planner: Planner) -> RolePlan:
@@ -31,14 +34,14 @@ def plan_services(planner: Planner) -> RolePlan:
     for unit, place in service_places(planner).items():
         cores = service_cores(planner)[unit]
         memo = memos.service(unit).write(memo_of(planner, place, cores))
-        plan[unit] = replace(_bound(planner, unit, cores, place.spec), memo=memo)
+        plan[unit] = replace(_bound(planner, unit, cores, place.spec, place.device), memo=memo)
     given = (name for service in asked or [] for name in (service["name"], *service.get("instances", ())))
     for note in names.doubt("epyc_services", given):
         planner.note(note)
     return plan
 
 
-def _bound(planner: Planner, unit: str, place: Place, service: ServiceSpec) -> Subject:
+def _bound(planner: Planner, unit: str, place: Place, service: ServiceSpec, device: Device | None) -> Subject:
     nodes = planner.layout.memory_nodes(place)
     # Unlike `bind`, these two spill over to another node, rather than kill the service, when their own is full.
     policy = service.get("memory", "preferred" if len(nodes) == 1 else "local")
@@ -58,12 +61,28 @@ def _bound(planner: Planner, unit: str, place: Place, service: ServiceSpec) -> S
         "nodes": "" if policy in ("local", "default") else cpuset.to_list(nodes),
         "slice": WORKLOAD_SLICE if reservation(planner).reserved else "",
     }
+    if device:
+        binding["environment"] = _environment(planner, device)
     memory = f"memory {policy} {binding['nodes']}".strip()
+    beside = f", for {device['address']}" if device else ""
     workers = _units_to_bind(planner, unit)
     through = "" if workers == [unit] else f"; it only stands for {', '.join(workers)}"
-    planner.decide(unit, f"CPUs {binding['cpus']}, {memory}", planner.settings.source("services") + through)
+    planner.decide(unit, f"CPUs {binding['cpus']}, {memory}{beside}", planner.settings.source("services") + through)
     bound = [item for worker in workers for item in _items(worker, binding, service.get("restart", False))]
     return Subject([*bound, *items.boot_unit(planner, "workloads", "sysinit.target")], per_layout=True)
+
+
+def _environment(planner: Planner, device: Device) -> dict[str, str]:
+    """How the service learns which device is its own. A drive's name can change at a boot, and its address does not."""
+    if device["kind"] != "gpu":
+        return {"EPYC_DRIVE": f"/dev/disk/by-path/pci-{device['address']}-nvme-1"}
+    index, ports = job_gpus(planner).index(device), ",".join(rdma_ports(planner, device))
+    return {
+        "EPYC_GPU": device["address"],
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        SELECTORS[device["vendor"] or ""]: str(index),
+        **({"UCX_NET_DEVICES": ports, "NCCL_IB_HCA": f"={ports}"} if ports else {}),
+    }
 
 
 def working_units(planner: Planner, unit: str) -> list[str]:
@@ -84,5 +103,6 @@ def _units_to_bind(planner: Planner, unit: str) -> list[str]:
 def _items(unit: str, binding: Bound, restart: bool) -> list[Item]:
     # After the confinement's 60-epyc.conf. An instance's file hides its template's, since they have one name.
     path = f"{UNIT_DIR}/{unit}.d/70-epyc-binding.conf"
-    drop_in = items.file(path, "workloads/binding.conf.j2", then=[DAEMON_RELOAD], binding=binding)
+    variables = [quoted(f"{name}={value}") for name, value in binding.get("environment", {}).items()]
+    drop_in = items.file(path, "workloads/binding.conf.j2", then=[DAEMON_RELOAD], binding=binding, variables=variables)
     return [drop_in, BindingItem(kind="binding", name=unit, binding=binding, restart=restart)]

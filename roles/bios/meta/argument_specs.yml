@@ -38,6 +38,26 @@ argument_specs:
         description:
           - The data fabric's idle states.
           - 'Value: boolean.'
+      epyc_bios_fixed_fabric_clock:
+        type: raw
+        description:
+          - Hold the fabric at its highest clock (APBDIS 1).
+          - 'Value: boolean.'
+      epyc_bios_wide_xgmi:
+        type: raw
+        description:
+          - Hold the links between the sockets at 16 lanes.
+          - 'Value: boolean.'
+      epyc_bios_max_tdp:
+        type: raw
+        description:
+          - Set the processors' configurable power limit to its maximum.
+          - 'Value: boolean.'
+      epyc_bios_aspm:
+        type: raw
+        description:
+          - The power saving of PCIe links.
+          - 'Value: boolean.'
       epyc_bios_iommu:
         type: raw
         description:
@@ -58,7 +78,7 @@ argument_specs:
         type: raw
         default: false
         description:
-          - Follow C(epyc_advised_nps) where C(epyc_bios_nps) is unset.
+          - Follow C(epyc_advised_nps) and C(epyc_advised_bios) where no setting above decides.
           - 'Value: boolean.'
       epyc_bios_unlock:
         type: raw
@@ -79,6 +99,13 @@ argument_specs:
           - The NPS that suits a profile. C(guests) is 4 if every declared guest then lies within
             a node, and else 1.
           - 'Value: C(1), C(2), C(4), C(guests).'
+      epyc_advised_bios:
+        type: raw
+        description:
+          - The other values of C(epyc_bios_…) that suit a profile. Those that a BIOS lacks
+            are left out, with a warning.
+          - 'Value: C({determinism, fabric_c_states, fixed_fabric_clock, wide_xgmi, max_tdp,
+            aspm, iommu}).'
       epyc_bmc_address:
         type: str
         description:

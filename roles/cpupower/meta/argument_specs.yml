@@ -120,8 +120,8 @@ argument_specs:
         description:
           - The guests to place and tune. C(name) may be a pattern, such as C(*); C(vcpus) and
             C(memory) are the domain's unless given; C(count) makes C(name-1), C(name-2)...
-          - 'Value: list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
-            iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
+          - 'Value: list of C({name, vcpus, memory, count, near, device_cells, exclusive_l3,
+            scatter, hugepages, iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_xen:
         type: raw

@@ -15,6 +15,13 @@ argument_specs:
             profile sets it.
           - 'Value: C(auto), C(auto,nosmt), C(off).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_iommu:
+        type: str
+        description:
+          - What the IOMMU does for the host's own devices. Under C(passthrough) (C(iommu=pt))
+            they reach all memory, and SEV-SNP is off; no profile sets it.
+          - 'Value: C(passthrough), C(translated).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_max_cstate:
         type: raw
         description:
@@ -151,8 +158,8 @@ argument_specs:
         description:
           - The guests to place and tune. C(name) may be a pattern, such as C(*); C(vcpus) and
             C(memory) are the domain's unless given; C(count) makes C(name-1), C(name-2)...
-          - 'Value: list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
-            iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
+          - 'Value: list of C({name, vcpus, memory, count, near, device_cells, exclusive_l3,
+            scatter, hugepages, iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_guest_mode:
         type: str
@@ -168,15 +175,16 @@ argument_specs:
           - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
             in any case.
           - 'Value: list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
-            C(all), C(none).'
+            C(launcher), C(all), C(none).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_services:
         type: raw
         description:
           - 'systemd services to bind to C(nodes), C(ccxs) or the node of a C(device). With
-            C(per), each service or each of a template''s C(instances) gets the next node or
-            CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
-            that runs elsewhere. Huge pages follow it, unless it has C(hugepages: false).'
+            C(per), each service or each of a template''s C(instances) gets the next node, CCX,
+            GPU or drive in turn. C(memory) is the NUMA policy, and C(restart: true) restarts
+            a service that runs elsewhere. Huge pages follow it, unless it has C(hugepages:
+            false).'
           - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart, hugepages}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_kubelet:

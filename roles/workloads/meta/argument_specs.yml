@@ -15,16 +15,24 @@ argument_specs:
           - Whose files to install under C(/etc/epyc). All of them are written under C(epyc_report_dir)
             in any case.
           - 'Value: list of C(openmp), C(openmpi), C(slurm), C(kubelet), C(fio), C(dpdk), C(compiler),
-            C(all), C(none).'
+            C(launcher), C(all), C(none).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_services:
         type: raw
         description:
           - 'systemd services to bind to C(nodes), C(ccxs) or the node of a C(device). With
-            C(per), each service or each of a template''s C(instances) gets the next node or
-            CCX in turn. C(memory) is the NUMA policy, and C(restart: true) restarts a service
-            that runs elsewhere. Huge pages follow it, unless it has C(hugepages: false).'
+            C(per), each service or each of a template''s C(instances) gets the next node, CCX,
+            GPU or drive in turn. C(memory) is the NUMA policy, and C(restart: true) restarts
+            a service that runs elsewhere. Huge pages follow it, unless it has C(hugepages:
+            false).'
           - 'Value: list of C({name, instances, per, nodes, ccxs, device, memory, restart, hugepages}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_acs_redirect:
+        type: raw
+        description:
+          - 'The ACS redirects between each GPU and its NIC. C(false) lets the two talk directly
+            and unchecked, which needs C(epyc_iommu: passthrough); no profile sets it.'
+          - 'Value: boolean.'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_openmp:
         type: raw
@@ -43,9 +51,10 @@ argument_specs:
         type: raw
         default: {}
         description:
-          - The node's C(name) (by default the host's), C(l3_as_socket), and C(reserved_memory)
-            for C(MemSpecLimit).
-          - 'Value: C({name, l3_as_socket, reserved_memory}).'
+          - The node's C(name) (by default the host's), C(l3_as_socket) or C(node_as_socket),
+            C(reserved_memory) for C(MemSpecLimit), whether its line gets C(gpus), and C(extra)
+            words for it, such as C(Features=ib).
+          - 'Value: C({name, l3_as_socket, node_as_socket, gpus, extra, reserved_memory}).'
       epyc_kubelet:
         type: raw
         default: {}
@@ -113,6 +122,13 @@ argument_specs:
             profile sets it.
           - 'Value: C(auto), C(auto,nosmt), C(off).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_iommu:
+        type: str
+        description:
+          - What the IOMMU does for the host's own devices. Under C(passthrough) (C(iommu=pt))
+            they reach all memory, and SEV-SNP is off; no profile sets it.
+          - 'Value: C(passthrough), C(translated).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_isolation:
         type: raw
         description:
@@ -153,8 +169,8 @@ argument_specs:
         description:
           - The guests to place and tune. C(name) may be a pattern, such as C(*); C(vcpus) and
             C(memory) are the domain's unless given; C(count) makes C(name-1), C(name-2)...
-          - 'Value: list of C({name, vcpus, memory, count, near, exclusive_l3, scatter, hugepages,
-            iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
+          - 'Value: list of C({name, vcpus, memory, count, near, device_cells, exclusive_l3,
+            scatter, hugepages, iothreads, emulator, cpu_mode, sev, base_xml, vmid}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_guest_mode:
         type: str

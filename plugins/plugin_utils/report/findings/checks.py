@@ -3,13 +3,14 @@
 
 from __future__ import annotations
 
-from . import arguments, devices, earlier, memory, nps, placement, power
+from . import arguments, devices, earlier, gpus, memory, nps, placement, power
 from .model import SEVERITIES, AuditedHost, Finding
 
 _CHECKS = (
     arguments.mitigations,
     memory.channels,
     memory.memoryless_nodes,
+    memory.slow_modules,
     nps.unsuited,
     power.governor,
     power.boost,
@@ -17,6 +18,9 @@ _CHECKS = (
     earlier.overlapping,
     devices.far_irqs,
     devices.narrow_links,
+    gpus.translating_iommu,
+    gpus.acs_redirects,
+    gpus.without_nic,
     placement.guests,
     placement.reservations,
     memory.node_overflow,

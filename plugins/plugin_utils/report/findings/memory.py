@@ -17,6 +17,13 @@ _CHANNELS = {
     **dict.fromkeys(("Raphael", "Grado"), 2),
     "Siena": 6,
 }
+# In MT/s: the most that each generation is specified for, with one module in a channel.
+_SPEEDS = {
+    "Naples": 2666,
+    **dict.fromkeys(("Rome", "Milan", "Trento"), 3200),
+    **dict.fromkeys(("Genoa", "Bergamo", "Siena"), 4800),
+    "Turin": 6000,
+}
 # These Romes have eight channels, and the bandwidth of four.
 _FOUR_CHANNEL_PARTS = re.compile(r"EPYC 72(?:32P|52|72|82)\b")
 # AMD's reference firmware writes `P0 CHANNEL A`, and others `P0_Node0_Channel0_Dimm0`.
@@ -77,6 +84,30 @@ def _by_channel(slots: list[Slot]) -> dict[str, int]:
 
 def _cannot_balance(sizes: Counter[int | None], used: int, needed: int) -> bool:
     return any(modules % used for modules in sizes.values()) and any(modules % needed for modules in sizes.values())
+
+
+def slow_modules(host: AuditedHost) -> Iterator[Finding]:
+    """A module that is faster than its processor is no fault."""
+    most = _SPEEDS.get(host.facts["cpu"]["codename"] or "", 0)
+    slow = Counter(
+        (rated, running)
+        for slot in host.readings["slots"] or []
+        if slot["size_mb"] != 0 and (rated := slot["rated_mts"]) and (running := slot["running_mts"])
+        # Firmware rounds 2666.67 either way.
+        if running + 1 < min(rated, most)
+    )
+    if slow and not host.facts["virtual"]:
+        found = (
+            f"{count(n, 'module')} rated for {rated} MT/s run at {running}" for (rated, running), n in slow.items()
+        )
+        yield Finding(
+            "slow_dimms",
+            "medium",
+            "DIMMs below their rated speed",
+            f"{' and '.join(found)}; the processor takes {most}",
+            "Peak memory bandwidth falls by the same share.",
+            "Check the memory speed in the BIOS. Two DIMMs in a channel, or one slow DIMM, lower it for all.",
+        )
 
 
 def memoryless_nodes(host: AuditedHost) -> Iterator[Finding]:

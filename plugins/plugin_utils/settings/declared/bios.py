@@ -53,6 +53,10 @@ SETTINGS = (
     _bios("bios_determinism", kinds.choice("power", "performance"), "What is kept equal among CPUs of one model."),
     _bios("bios_c_states", _SWITCH, "The cores' deep idle state."),
     _bios("bios_fabric_c_states", _SWITCH, "The data fabric's idle states."),
+    _bios("bios_fixed_fabric_clock", _SWITCH, "Hold the fabric at its highest clock (APBDIS 1)."),
+    _bios("bios_wide_xgmi", _SWITCH, "Hold the links between the sockets at 16 lanes."),
+    _bios("bios_max_tdp", _SWITCH, "Set the processors' configurable power limit to its maximum."),
+    _bios("bios_aspm", _SWITCH, "The power saving of PCIe links."),
     _bios("bios_iommu", _SWITCH, "The IOMMU."),
     _bios(
         "bios_sev",
@@ -68,7 +72,12 @@ SETTINGS = (
         "Further attributes, by the vendor's own names. They override those that the settings above come to.",
         also=("reboot",),
     ),
-    _bios("bios_advice", _SWITCH, "Follow `epyc_advised_nps` where `epyc_bios_nps` is unset.", False),
+    _bios(
+        "bios_advice",
+        _SWITCH,
+        "Follow `epyc_advised_nps` and `epyc_advised_bios` where no setting above decides.",
+        False,
+    ),
     _bios("bios_unlock", _SWITCH, "Switch a vendor's workload profile to custom where it locks a wanted value.", False),
     _bios(
         "bios_record_dir",
@@ -81,6 +90,19 @@ SETTINGS = (
         "advised_nps",
         _nps("1", "2", "4", "guests"),
         "The NPS that suits a profile. `guests` is 4 if every declared guest then lies within a node, and else 1.",
+    ),
+    _bios(
+        "advised_bios",
+        kinds.fields(
+            "AdvisedBios",
+            {
+                "determinism": kinds.choice("power", "performance"),
+                **dict.fromkeys(
+                    ("fabric_c_states", "fixed_fabric_clock", "wide_xgmi", "max_tdp", "aspm", "iommu"), _SWITCH
+                ),
+            },
+        ),
+        "The other values of `epyc_bios_…` that suit a profile. Those that a BIOS lacks are left out, with a warning.",
     ),
     # It may hold a password, as in https://user:password@host, which is refused without being shown.
     _bmc("address", kinds.text(what="a host name or address, with or without a port"), "The host's BMC.", secret=True),

@@ -21,6 +21,7 @@ SEV_LEVELS = ("sev", "sev-es", "sev-snp")
 _SEV = kinds.choice("none", *SEV_LEVELS, aliases={"es": "sev-es", "snp": "sev-snp", "true": "sev", "yes": "sev"})
 MAX_NAME_BYTES = 200
 _DEVICE = names.device(r"[\w:.@/-]{1,64}", "a device's name, a PCI address or a node's number")
+_NEAR = kinds.Kind(_DEVICE.parse, {"type": ["string", "integer"]}, _DEVICE.text)
 
 
 def _whole_megabytes(kb: int) -> int:
@@ -95,7 +96,8 @@ _GUEST = kinds.fields(
         "vcpus": kinds.integer(1, 4096),
         "memory": _MEMORY,
         "count": kinds.integer(0, MAX_GUESTS),
-        "near": kinds.Kind(_DEVICE.parse, {"type": ["string", "integer"]}, _DEVICE.text),
+        "near": kinds.checked(kinds.list_of(_NEAR, 64, r"[,\s]+"), tuple, "tuple[str, ...]"),
+        "device_cells": kinds.boolean(),
         "exclusive_l3": kinds.boolean(),
         "scatter": kinds.boolean(),
         "hugepages": kinds.Kind(_page, {"type": ["string", "boolean"]}, "`1G`, `2M`, `none` or `auto`"),

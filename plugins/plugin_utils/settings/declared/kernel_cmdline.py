@@ -31,6 +31,13 @@ SETTINGS = (
         "CPU vulnerability mitigations. `off` is for hosts that run only trusted code; no profile sets it.",
     ),
     Setting(
+        "iommu",
+        kinds.choice("passthrough", "translated", aliases={"pt": "passthrough", "nopt": "translated"}),
+        ("kernel_cmdline", "workloads", "guests"),
+        "What the IOMMU does for the host's own devices. Under `passthrough` (`iommu=pt`) they reach all memory, and "
+        "SEV-SNP is off; no profile sets it.",
+    ),
+    Setting(
         "max_cstate",
         kinds.integer(0, 9),
         _ROLE,

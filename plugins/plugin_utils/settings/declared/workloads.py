@@ -13,11 +13,19 @@ from ..setting import Setting, with_the_map
 if TYPE_CHECKING:
     from ..generated.values import ServiceSpec
 
-CONSUMERS = ("openmp", "openmpi", "slurm", "kubelet", "fio", "dpdk", "compiler")
+CONSUMERS = ("openmp", "openmpi", "slurm", "kubelet", "fio", "dpdk", "compiler", "launcher")
 
 _ROLES = ("workloads", "plan")
 _COMMAS = r"[,\s]+"
-_ALIASES = {"mpi": "openmpi", "gcc": "compiler", "omp": "openmp", "true": "all", "yes": "all"}
+_ALIASES = {
+    "mpi": "openmpi",
+    "gcc": "compiler",
+    "omp": "openmp",
+    "gpu": "launcher",
+    "launch": "launcher",
+    "true": "all",
+    "yes": "all",
+}
 _CONSUMER = kinds.choice(*CONSUMERS, "all", "none", aliases=_ALIASES)
 _DEVICE = names.device(r"[A-Za-z0-9/][A-Za-z0-9_.:/-]{0,63}", "a device's name or PCI address")
 _INSTANCE = names.name(r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,99}", "an instance's name")
@@ -75,7 +83,7 @@ _SERVICE = kinds.fields(
             r"[A-Za-z0-9_][A-Za-z0-9_.:\\-]{0,119}(?:@[A-Za-z0-9_.:\\-]{0,119})?", "a service's name, such as redis"
         ),
         "instances": kinds.Kind(_instances, {"type": ["integer", "string", "array"]}, "count or names"),
-        "per": kinds.choice("node", "ccx", aliases={"l3": "ccx", "numa": "node"}),
+        "per": kinds.choice("node", "ccx", "gpu", "drive", aliases={"l3": "ccx", "numa": "node", "nvme": "drive"}),
         "nodes": _IDS,
         "ccxs": _IDS,
         "device": _DEVICE,
@@ -104,8 +112,16 @@ SETTINGS = (
         kinds.checked(kinds.list_of(kinds.checked(_SERVICE, _service), 256), _few_instances),
         with_the_map(*_ROLES),
         "systemd services to bind to `nodes`, `ccxs` or the node of a `device`. With `per`, each service or each of "
-        "a template's `instances` gets the next node or CCX in turn. `memory` is the NUMA policy, and `restart: true` "
-        "restarts a service that runs elsewhere. Huge pages follow it, unless it has `hugepages: false`.",
+        "a template's `instances` gets the next node, CCX, GPU or drive in turn. `memory` is the NUMA policy, and "
+        "`restart: true` restarts a service that runs elsewhere. Huge pages follow it, unless it has "
+        "`hugepages: false`.",
+    ),
+    Setting(
+        "acs_redirect",
+        kinds.boolean(),
+        ("workloads", "plan"),
+        "The ACS redirects between each GPU and its NIC. `false` lets the two talk directly and unchecked, which "
+        "needs `epyc_iommu: passthrough`; no profile sets it.",
     ),
     _options(
         "openmp",
@@ -119,9 +135,13 @@ SETTINGS = (
     ),
     _options(
         "slurm",
-        "The node's `name` (by default the host's), `l3_as_socket`, and `reserved_memory` for `MemSpecLimit`.",
+        "The node's `name` (by default the host's), `l3_as_socket` or `node_as_socket`, `reserved_memory` for "
+        "`MemSpecLimit`, whether its line gets `gpus`, and `extra` words for it, such as `Features=ib`.",
         name=names.name(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "a node's name"),
         l3_as_socket=kinds.boolean(),
+        node_as_socket=kinds.boolean(),
+        gpus=kinds.boolean(),
+        extra=kinds.text(r"(?:[A-Za-z]+=[\w.,:/@+-]+\s*)+", "Slurm's words for a node, such as Features=ib Weight=10"),
         reserved_memory=kinds.size_or_percent(),
     ),
     _options(

@@ -24,6 +24,7 @@ SettingName = Literal[
     "report_dir",
     "hosts",
     "mitigations",
+    "iommu",
     "max_cstate",
     "isolation",
     "amd_pstate",
@@ -58,6 +59,7 @@ SettingName = Literal[
     "xen",
     "workloads",
     "services",
+    "acs_redirect",
     "openmp",
     "openmpi",
     "slurm",
@@ -83,6 +85,10 @@ SettingName = Literal[
     "bios_determinism",
     "bios_c_states",
     "bios_fabric_c_states",
+    "bios_fixed_fabric_clock",
+    "bios_wide_xgmi",
+    "bios_max_tdp",
+    "bios_aspm",
     "bios_iommu",
     "bios_sev",
     "bios_attributes",
@@ -90,6 +96,7 @@ SettingName = Literal[
     "bios_unlock",
     "bios_record_dir",
     "advised_nps",
+    "advised_bios",
     "bmc_address",
     "bmc_username",
     "bmc_password",
@@ -150,7 +157,8 @@ class GuestSpec(TypedDict, total=False):
     vcpus: int
     memory: int
     count: int
-    near: str
+    near: tuple[str, ...]
+    device_cells: bool
     exclusive_l3: bool
     scatter: bool
     hugepages: int | Literal['auto']
@@ -172,7 +180,7 @@ class Dom0Spec(TypedDict, total=False):
 class ServiceSpec(TypedDict, total=False):
     name: Required[str]
     instances: list[str]
-    per: Literal["node", "ccx"]
+    per: Literal["node", "ccx", "gpu", "drive"]
     nodes: str | list[str]
     ccxs: str | list[str]
     device: str
@@ -192,6 +200,9 @@ class OpenmpiOptions(TypedDict, total=False):
 class SlurmOptions(TypedDict, total=False):
     name: str
     l3_as_socket: bool
+    node_as_socket: bool
+    gpus: bool
+    extra: str
     reserved_memory: int | Percent
 
 
@@ -208,6 +219,16 @@ class KubeletOptions(TypedDict, total=False):
 class DeviceCoresOptions(TypedDict, total=False):
     devices: list[str]
     cores: int
+
+
+class AdvisedBios(TypedDict, total=False):
+    determinism: Literal["power", "performance"]
+    fabric_c_states: bool
+    fixed_fabric_clock: bool
+    wide_xgmi: bool
+    max_tdp: bool
+    aspm: bool
+    iommu: bool
 
 
 class BenchmarkCommand(TypedDict, total=False):

@@ -13,7 +13,7 @@ WITH_ACS = bytes(0x100) + struct.pack("<I68xIHH", 0x14820001, 0x0001000D, 0x5F, 
 
 class PciHost(Site):
     def plug(self, kind, path, node, vendor="0x1002", driver=None, iommu=None, group=None, **names):
-        """`path` runs from the root bus down, as in `20/20:01.1/21:00.0`. `names` has those of `drm`, `net` and so on."""
+        """`path` runs from the root bus down, as in `20/20:01.1/21:00.0`. `names` are under `drm`, `net` and so on."""
         bus, *addresses = path.split("/")
         folder = f"/sys/devices/pci0000:{bus}"
         for address in (f"0000:{short}" for short in addresses):

@@ -109,3 +109,21 @@ def test_ami_with_the_faults_of_its_older_firmware(real, missing, is_named):
     assert stage(values)["changed"]
     assert bmc.pending == {name: off}
     assert staged(values) == (f"{name}={off}", True)
+
+
+def test_the_advice_for_gpus_has_the_fabric_s_settings_and_names_what_is_lacking(real):
+    bmc = real("hpe")
+    result = stage(settings(**bmc.access, profile="gpu", bios_advice=True, bios_unlock=True, bios_iommu=False), True)
+    wanted = {row["name"]: row["wanted"] for row in result["attributes"]}
+    assert (
+        wanted.items()
+        >= {
+            NPS: "OneMemoryDomainPerSocket",
+            "PerformanceDeterminism": "PowerDeterministic",
+            "InfinityFabricPstate": "P0",
+            "DataFabricCStateEnable": "Disabled",
+            "XGMIForceLinkWidth": "x16",
+            "ProcAmdIoVt": "Disabled",
+        }.items()
+    )
+    assert "advised max_tdp: true, aspm: false;" in result["notices"][-1]

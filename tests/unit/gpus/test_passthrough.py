@@ -7,12 +7,15 @@ import subprocess
 import pytest
 
 from ansible_collections.ccx.epyc.plugins.module_utils.errors import EpycError
+from ansible_collections.ccx.epyc.plugins.plugin_utils.roles.guest_details import planned_guests
 from tests.support.domains import define, stored
 from tests.support.guests import domain_xml, guest
 from tests.support.pci import PciHost
 from tests.support.proxmox import Proxmox
+from tests.support.site import planner
 
 ALL = [{"name": "*"}]
+ROOM = "<maxMemory slots='4' unit='TiB'>2</maxMemory>"
 ROOT_PORTS = "<controller type='pci' index='0' model='pcie-root'/>" + "".join(
     f"<controller type='pci' index='{index}' model='pcie-root-port'/>" for index in (1, 2, 3)
 )
@@ -21,7 +24,8 @@ ROOT_PORTS = "<controller type='pci' index='0' model='pcie-root'/>" + "".join(
 def hostdev(bus, port, function=0, more=""):
     return (
         f"<hostdev mode='subsystem' type='pci'><source><address domain='0x0000' bus='{bus:#x}' slot='0x00' "
-        f"function='{function}'/></source><address type='pci' bus='{port}' slot='0' function='{function}' {more}/></hostdev>"
+        f"function='{function}'/></source>"
+        f"<address type='pci' bus='{port}' slot='0' function='{function}' {more}/></hostdev>"
     )
 
 
@@ -106,7 +110,8 @@ def test_each_device_is_seen_on_its_cell_until_the_revert(host, tmp_path):
 
 def test_devices_stay_where_that_is_asked_or_the_owner_has_a_right_bus(host):
     bus = (
-        "<controller type='pci' index='4' model='pcie-expander-bus'><target busNr='200'><node>1</node></target></controller>"
+        "<controller type='pci' index='4' model='pcie-expander-bus'>"
+        "<target busNr='200'><node>1</node></target></controller>"
         "<controller type='pci' index='5' model='pcie-root-port'><address type='pci' bus='4' slot='0'/></controller>"
     )
     given(host, bus, hostdev(0x23, 1), hostdev(0x43, 5))
@@ -127,6 +132,17 @@ def test_a_guest_with_a_virtual_iommu_can_still_take_its_devices(simulated):
     given(host, hostdev(0x23, 1), hostdev(0x23, 1, 1), vcpus=288)
     with pytest.raises(EpycError, match="only one device of each IOMMU group"):
         host.plan(guests=ALL)
+
+
+@pytest.mark.parametrize(
+    ("inside", "mode"),
+    [("", "custom"), (f"<devices>{hostdev(0x23, 1)}</devices>", "host-passthrough"), (ROOM, "host-passthrough")],
+)
+def test_a_named_model_s_40_address_bits_go_to_no_guest_that_may_need_more(host, inside, mode):
+    define(host, "vm", domain_xml("vm", inside=inside))
+    facts = host.facts()
+    facts["state"]["virt"]["capabilities"] = {"max_vcpus": 288, "cpu_models": ["EPYC-Milan"], "sev": False}
+    assert planned_guests(planner(facts, guests=ALL))[0].cpu.mode == mode
 
 
 def test_pinned_guests_are_told_that_their_cores_are_their_own(host):

@@ -11,7 +11,7 @@ from ..plugin_utils.action import EpycAction
 from ..plugin_utils.stored import Damaged, check
 from ..plugin_utils.target import Result, Target
 from ..plugin_utils.wording import count, some
-from ..plugin_utils.workloads.slurm_fleet import GRES_FILE, NODES_FILE, SHAPE, fleet_files
+from ..plugin_utils.workloads.slurm_fleet import GRES_FILE, NODES_FILE, SHAPE, fleet_files, has_gpus
 
 
 class ActionModule(EpycAction):
@@ -31,15 +31,18 @@ class ActionModule(EpycAction):
                 unplanned.append(host)
         if not nodes:
             return {"changed": False, "paths": [], "summary": []}
+        files, notices = {}, []
         try:
             files = fleet_files(nodes)
         except EpycError as error:
-            return {"changed": False, "paths": [], "summary": [], "notices": [f"{NODES_FILE} is not written: {error}"]}
-        if GRES_FILE not in files:
-            (folder / GRES_FILE).unlink(missing_ok=True)
+            notices.append(f"Slurm's files for the fleet are not written: {error}")
+        for name in {NODES_FILE, GRES_FILE} - files.keys():
+            (folder / name).unlink(missing_ok=True)
         for name, text in files.items():
             host_file.write_text(folder / name, text)
         paths = [str(folder / name) for name in files]
-        summary = [f"{count(len(nodes), 'node')} of Slurm: {', '.join(paths)}"]
+        if lacking := [node["name"] for node in nodes.values() if has_gpus(node) and not node["gres"]]:
+            notices.append(f"{GRES_FILE} lacks the GPUs of {some(lacking)}, so keep your own lines for those")
+        summary = [f"{count(len(nodes), 'node')} of Slurm: {', '.join(paths)}"] if paths else []
         summary += [f"Left out, since they have no plan yet: {some(unplanned)}"] if unplanned else []
-        return {"changed": False, "paths": paths, "summary": summary}
+        return {"changed": False, "paths": paths, "summary": summary, "notices": notices}

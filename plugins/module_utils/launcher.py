@@ -15,8 +15,16 @@ from pathlib import Path
 from typing import NoReturn, TypedDict
 
 # torchrun may run inside srun or mpirun, and mpirun inside srun.
-_RANKS = ("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
-_SELECTORS = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+_RANKS = (
+    "LOCAL_RANK",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",
+)
+# HIP applies the first of these that is set to what ROCR_VISIBLE_DEVICES has left.
+_OF_HIP = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 _SET_MEMPOLICY, _PREFERRED, _MAX_NODES = 238, 1, 1024
 
 
@@ -28,6 +36,7 @@ class Place(TypedDict):
 
 class Gpu(Place):
     address: str
+    file: str | None
     # The RDMA ports of its NICs.
     ports: list[str]
 
@@ -37,7 +46,7 @@ class Table(TypedDict):
     layout: dict[str, str]
     # The variable that the GPUs' runtime goes by.
     selector: str
-    # In that runtime's order.
+    # In that runtime's order. One that is a guest's has no cores.
     gpu: list[Gpu]
     l3: list[Place]
     node: list[Place]
@@ -71,19 +80,16 @@ def main(table_text: str) -> None:
 
 def place_rank(table: Table, per: str, rank: int, env: dict[str, str]) -> str:
     """Binds this process, adds to `env`, and tells what it did."""
-    gpu = _choose_gpu(table, rank, env) if per == "gpu" else None
+    gpus = _take_gpus(table, rank, env) if per == "gpu" else []
+    gpu = gpus[rank % len(gpus)] if gpus else None
     said = f"GPU {gpu['address']}, NIC {env.get('UCX_NET_DEVICES', 'any')}, " if gpu else ""
     if any(_read(f"/sys/devices/system/node/node{node}/cpulist") != cpus for node, cpus in table["layout"].items()):
         _say("the CPU layout changed since tuning, so this rank is not bound; run ccx.epyc.site again")
         return f"{said}any CPU"
     allowed = _allowed(env)
-    if gpu:
-        # Slurm allots cores by socket, so a job may have others of the GPU's node than its share.
-        places = _within([gpu], allowed) or _within(
-            [one for one in table["node"] if one["node"] == gpu["node"]], allowed
-        )
-    else:
-        places = _within(table["l3"] if per == "l3" else table["node"], allowed)
+    places = (
+        _share(table, gpu, gpus, allowed) if gpu else _within(table["l3"] if per == "l3" else table["node"], allowed)
+    )
     if not places:
         _say(f"rank {rank} may use none of its CPUs, so it is not bound; see the job's cores, or use epyc-run")
         return f"{said}any CPU"
@@ -99,31 +105,61 @@ def place_rank(table: Table, per: str, rank: int, env: dict[str, str]) -> str:
     return f"{said}CPUs {','.join(map(str, cpus))}, memory of node {place['node']}"
 
 
-def _choose_gpu(table: Table, rank: int, env: dict[str, str]) -> Gpu:
-    gpus, selector = table["gpu"], table["selector"]
-    if not gpus:
-        _fail("this host has no GPU for jobs; use --per l3 or --per node")
-    shown = next((env[name].split(",") for name in (selector, *_SELECTORS) if name in env), None)
-    # In a job's cgroup the runtime numbers its GPUs from 0, and only Slurm tells which they are.
-    allotted = env.get("SLURM_STEP_GPUS") or env.get("SLURM_JOB_GPUS")
-    if "SLURM_JOB_ID" in env and not allotted and not shown:
+def _share(table: Table, gpu: Gpu, gpus: list[Gpu], allowed: set[int]) -> list[Place]:
+    """Slurm allots cores by socket, so a job with part of a node may lack its GPUs' shares. Then it has its own."""
+    beside = [one for one in gpus if one["node"] == gpu["node"]]
+    if all(allowed.issuperset(core) for one in beside for core in one["cores"]):
+        return _within([gpu], allowed)
+    node = [one for one in table["node"] if one["node"] == gpu["node"]]
+    # A task that was shown only its own GPU knows nothing of the others, but Slurm has bound it beside that.
+    bound = _within(node, allowed & os.sched_getaffinity(0)) if not gpus[1:] else []
+    for place in bound or _within(node, allowed):
+        cores, index = place["cores"], beside.index(gpu)
+        first, last = (len(cores) * end // len(beside) for end in (index, index + 1))
+        return [{**place, "cores": cores[first : max(last, first + 1)]}]
+    return []
+
+
+def _job_gpus(table: Table, usable: list[Gpu], env: dict[str, str]) -> list[Gpu]:
+    """Those that the runtime would show this process, in its order."""
+    selector = table["selector"]
+    names = [selector] if selector in env else []
+    if selector == "ROCR_VISIBLE_DEVICES":
+        # Unless gres.conf names the vendor, Slurm sets them all alike.
+        names += [name for name in _OF_HIP if env.get(name, env.get(selector)) != env.get(selector)][:1]
+    if not names and "SLURM_JOB_ID" in env and not (env.get("SLURM_STEP_GPUS") or env.get("SLURM_JOB_GPUS")):
         _fail("this job has no GPU; ask for one with --gpus-per-node")
-    ids = allotted.split(",") if allotted else shown or list(map(str, range(len(gpus))))
-    if (allotted and shown and len(shown) != len(ids)) or not set(ids) <= set(map(str, range(len(gpus)))):
-        _fail(f"cannot tell which of this host's {len(gpus)} GPUs {','.join(shown or ids)!r} means; give their numbers")
-    gpu = gpus[int(ids[rank % len(ids)])]
+    gpus = usable
+    for name in names:
+        numbers = [word.strip() for word in env[name].split(",")]
+        if not set(numbers) <= set(map(str, range(len(gpus)))):
+            _fail(f"{name} is {env[name]!r}, where numbers below {len(gpus)} are needed")
+        gpus = [gpus[int(number)] for number in numbers]
+    return [gpu for gpu in gpus if gpu["cores"]] or _fail("no GPU is left for jobs; use --per l3 or --per node")
+
+
+def _is_usable(gpu: Gpu) -> bool:
+    """A runtime numbers the GPUs that its driver has and that the job's cgroup lets it open."""
+    folder = f"/sys/bus/pci/devices/{gpu['address']}"
+    is_there = bool(_read(f"{folder}/class")) and not re.search("DRIVER=(vfio-pci|pci-stub)", _read(f"{folder}/uevent"))
+    return is_there and (not gpu["file"] or os.access(gpu["file"], os.R_OK))
+
+
+def _take_gpus(table: Table, rank: int, env: dict[str, str]) -> list[Gpu]:
+    """Gives the job's GPUs, and tells `env` of this rank's."""
+    usable = list(filter(_is_usable, table["gpu"]))
+    gpus = _job_gpus(table, usable, env)
+    gpu = gpus[rank % len(gpus)]
     env["CUDA_DEVICE_ORDER"], env["EPYC_GPU"] = "PCI_BUS_ID", gpu["address"]
+    for name in _OF_HIP:
+        env.pop(name, None)
     # Under torchrun a program picks the GPU of its LOCAL_RANK itself, so it must see them all.
-    if "LOCAL_RANK" not in env:
-        # HIP would apply each of the others to what the first has left.
-        for name in (*_SELECTORS, "GPU_DEVICE_ORDINAL"):
-            env.pop(name, None)
-        env[selector] = (shown or ids)[rank % len(ids)]
+    env[table["selector"]] = ",".join(str(usable.index(one)) for one in (gpus if "LOCAL_RANK" in env else [gpu]))
     if ports := ",".join(filter(_is_up, gpu["ports"])):
         env.setdefault("UCX_NET_DEVICES", ports)
         # Without the `=`, mlx5_1 would match mlx5_10 too.
         env.setdefault("NCCL_IB_HCA", f"={ports}")
-    return gpu
+    return gpus
 
 
 def _is_up(port: str) -> bool:

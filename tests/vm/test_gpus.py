@@ -78,8 +78,15 @@ def test_slurm_accepts_the_fleet_s_files_and_keeps_the_operator_s_words(guest):
 def test_a_job_with_a_gpu_lands_on_that_gpu_s_cores(guest):
     plain = guest.run(f"srun --gpus=1 -c2 {SHOW.format('$SLURM_STEP_GPUS')}").split()[1:]
     assert plain in (["2-3", "0"], ["4-5", "1"])
-    both = guest.run(f"srun -n2 -c2 --gpus=2 --gres-flags=enforce-binding {LAUNCH} {SHOW.format(POLICY)}")
-    assert sorted(both.splitlines()) == ["0000:51:00.0 0 2-3 prefer:1", "0000:61:00.0 1 4-5 prefer:2"]
+    for start in ("srun -n2 -c2 --gpus=2", "salloc --exclusive --gpus-per-node=2 srun --ntasks-per-node=2"):
+        both = guest.run(f"{start} {LAUNCH} {SHOW.format(POLICY)}")
+        assert sorted(both.splitlines()) == ["0000:51:00.0 0 2-3 prefer:1", "0000:61:00.0 1 4-5 prefer:2"]
+
+
+def test_a_job_whose_cgroup_has_only_the_second_gpu_knows_it_as_its_first(guest):
+    guest.run("echo ConstrainDevices=yes >> /etc/slurm/cgroup.conf; systemctl restart slurmd")
+    both = guest.run(f"srun -n2 -c2 --gpus-per-task=1 {LAUNCH} {SHOW.format(POLICY)}")
+    assert sorted(both.splitlines()) == ["0000:51:00.0 0 2-3 prefer:1", "0000:61:00.0 0 4-5 prefer:2"]
 
 
 def test_mpirun_s_ranks_get_their_gpus(guest):
@@ -88,14 +95,14 @@ def test_mpirun_s_ranks_get_their_gpus(guest):
 
 
 @pytest.mark.parametrize(
-    "start", ["srun --exclusive --ntasks-per-node=$EPYC_RANKS_L3 --cpu-bind=none", "mpirun --allow-run-as-root -np 4"]
+    "start", ["salloc --exclusive srun --ntasks-per-node=$EPYC_RANKS_L3", "mpirun --allow-run-as-root -np 4"]
 )
 def test_a_hybrid_job_has_a_rank_on_each_l3_and_a_thread_on_each_core(guest, start):
     assert threads(guest.run(f". /etc/epyc/launch.env; {start} $EPYC_LAUNCH --per l3 threads")) == THREADS
 
 
 def test_domains_follow_their_devices_and_start(guest):
-    guest.run("systemctl stop slurmd slurmctld")
+    guest.run("systemctl stop slurmd slurmctld; modprobe vfio-pci")
     for name, buses in {"one": ["0x81"], "two": ["0x52", "0x62"]}.items():
         xml = DOMAIN.format(name=name, devices="".join(map(HOSTDEV.format, buses)))
         guest.run("virsh define /dev/stdin", stdin=xml)

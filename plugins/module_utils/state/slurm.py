@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from ..host import Host
@@ -16,6 +16,7 @@ _FILES = (
     "/etc/slurm/slurm.conf",
     "/etc/slurm-llnl/slurm.conf",
     "/usr/local/etc/slurm.conf",
+    "/opt/slurm/etc/slurm.conf",
     "/run/slurm/conf/slurm.conf",
 )
 _PAIR = re.compile(r'(\w+)\s*=\s*("[^"]*"|\S+)')
@@ -25,12 +26,19 @@ PER_NODE = ("nodename", "nodehostname", "nodeaddr", "bcastaddr")
 
 
 def read_slurm(host: Host, hostname: str | None) -> Slurm | None:
-    path = next(filter(host.exists, _FILES), None)
+    options = "\n".join(host.value(f"/etc/{folder}/slurmd") or "" for folder in ("default", "sysconfig"))
+    named = re.findall(r"""(?m)^[^#\n]*(?:SLURM_CONF=["']?|-f *)(/[^\s"']+)""", options)
+    path = next(filter(host.exists, (*named, *_FILES)), None)
     if path is None:
         return None
     found = Slurm(node={}, parameters=[], gres_types=[])
     defaults: dict[str, tuple[str, str]] = {}
-    for line in _lines(host, path, posixpath.dirname(path), _MAX_DEPTH):
+    cluster = "".join(re.findall(r"(?im)^\s*ClusterName\s*=\s*\"?([\w.-]+)", host.value(path) or "")[-1:]).lower()
+
+    def included(pattern: str) -> list[str]:
+        return host.glob(posixpath.join(posixpath.dirname(path), pattern.replace("%c", cluster)))
+
+    for line in _lines(host, path, included, _MAX_DEPTH):
         pairs = {key.lower(): (key, value) for key, value in _PAIR.findall(line)}
         first = next(iter(pairs), "")
         if first == "slurmdparameters":
@@ -44,14 +52,14 @@ def read_slurm(host: Host, hostname: str | None) -> Slurm | None:
     return found
 
 
-def _lines(host: Host, path: str, folder: str, depth: int) -> Iterator[str]:
+def _lines(host: Host, path: str, files: Callable[[str], list[str]], depth: int) -> Iterator[str]:
     text = re.sub(r"(?<!\\)#.*", "", (host.value(path) or "").lstrip("\ufeff"))
     for line in re.sub(r"\\[ \t\r]*\n", " ", text).splitlines():
         if not (included := re.match(r"\s*include\s+(\S+)", line, re.IGNORECASE)):
             yield line
         elif depth:
-            for other in host.glob(posixpath.join(folder, included[1])):
-                yield from _lines(host, other, folder, depth - 1)
+            for other in files(included[1]):
+                yield from _lines(host, other, files, depth - 1)
 
 
 def _own_part(pairs: dict[str, tuple[str, str]], hostname: str | None) -> dict[str, str]:

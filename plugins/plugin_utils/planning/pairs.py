@@ -27,12 +27,13 @@ def passed_through(planner: Planner) -> set[str]:
 
 @decision
 def job_gpus(planner: Planner) -> list[Device]:
-    """The GPUs that jobs can use, as their runtime numbers them. A console's, of another vendor, is left out."""
-    own = [
-        one
-        for one in planner.facts["devices"]
-        if one["kind"] == "gpu" and one["address"] not in passed_through(planner)
-    ]
+    return [gpu for gpu in driven_gpus(planner) if gpu["address"] not in passed_through(planner)]
+
+
+@decision
+def driven_gpus(planner: Planner) -> list[Device]:
+    """The GPUs that the host's runtime has now, as it numbers them. A console's, of another vendor, is left out."""
+    own = [one for one in planner.facts["devices"] if one["kind"] == "gpu" and one["driver"] not in _HELD_FOR_GUESTS]
     gpus = max(([gpu for gpu in own if gpu.get("vendor") == vendor] for vendor in (NVIDIA, AMD, INTEL)), key=len)
     # CUDA is told to go by address. The others go by the order in which their driver found them.
     files = {gpu["address"]: "" if gpu["vendor"] == NVIDIA else gpu["file"] or "" for gpu in gpus}

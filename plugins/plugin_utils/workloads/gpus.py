@@ -12,7 +12,7 @@ from ...module_utils.topology.model import Device
 from ..allocation import host_map
 from ..planning import items
 from ..planning.devices import node_of
-from ..planning.pairs import AMD, INTEL, NVIDIA, job_gpus, nearest_nics, passed_through, shares
+from ..planning.pairs import AMD, INTEL, NVIDIA, driven_gpus, job_gpus, nearest_nics, passed_through, shares
 from ..planning.places import Place, cpu_list, workload_cores
 from ..planning.planner import Planner, Subject, decision
 from ..wording import count, some
@@ -40,6 +40,11 @@ def pairs(planner: Planner) -> list[Pair]:
             f"epyc_workloads: the launcher needs a core for each GPU, and the node of {some(without)} has more GPUs "
             "than free workload cores; reserve fewer, or place fewer guests there"
         )
+    if lent := [gpu["address"] for gpu in driven_gpus(planner) if gpu not in gpus]:
+        planner.note(
+            f"Warning: the host's driver has {some(lent)} while its guest is off, so the other GPUs' numbers shift when "
+            "that starts. Only epyc-launch follows that; bind a guest's GPU to vfio-pci at boot."
+        )
     return [Pair(gpu, cores[gpu["address"]], nearest_nics(planner, gpu)) for gpu in gpus]
 
 
@@ -50,7 +55,7 @@ def rdma_ports(planner: Planner, gpu: Device) -> list[str]:
 
 def gpus_data(planner: Planner) -> list[dict[str, Any]]:
     """The plan's `gpus`. One that is not for jobs has no index and no CPUs."""
-    for_jobs = {pair.gpu["address"]: (index, pair.cores) for index, pair in enumerate(pairs(planner))}
+    for_jobs = {pair.gpu["address"]: (driven_gpus(planner).index(pair.gpu), pair.cores) for pair in pairs(planner)}
     return [
         {
             "address": gpu["address"],
@@ -91,7 +96,7 @@ def _refuse_unsafe(planner: Planner, both: list[tuple[Device, Device]]) -> None:
         if device["address"] in passed_through(planner) and bridges.intersection(device["bridges"]):
             raise EpycError(
                 f"epyc_acs_redirect: {device['address']} is a guest's, and only the redirects keep that guest from "
-                "the cards beside it; leave them on"
+                "the cards beside it; set this to true and run site, before that guest starts"
             )
     translates = any((device["iommu_mode"] or "").startswith("DMA") for pair in both for device in pair)
     if translates and planner.settings.get("iommu") != "passthrough":

@@ -7,6 +7,7 @@ import inspect
 import json
 
 from ...module_utils import launcher
+from ..planning.pairs import driven_gpus
 from ..planning.places import Place, places
 from ..planning.planner import Planner
 from .fragments import FOLDER, Fragment, Fragments, environment
@@ -16,18 +17,24 @@ _PROGRAM = "bin/epyc-launch"
 
 
 def fragments(planner: Planner) -> Fragments:
-    def place(cores: Place) -> launcher.Place:
-        nodes = planner.layout.memory_nodes(cores)
-        return {"cores": [list(core.threads) for core in cores], "node": min(nodes) if len(nodes) == 1 else None}
+    def place(own: Place) -> launcher.Place:
+        nodes = planner.layout.memory_nodes(own)
+        return {"cores": [list(core.threads) for core in own], "node": min(nodes) if len(nodes) == 1 else None}
 
-    gpus = pairs(planner)
+    gpus, cores = driven_gpus(planner), {pair.gpu["address"]: pair.cores for pair in pairs(planner)}
     running = {str(node["id"]): node["cpus"] for node in planner.facts["nodes"] if node["cpus"]}
     table = launcher.Table(
         # On one node, or where the next boot takes threads offline, the lists cannot tell of a change.
         layout={} if planner.layout.going_offline or len(running) < 2 else running,
-        selector=SELECTORS[gpus[0].gpu["vendor"] or ""] if gpus else "",
+        selector=SELECTORS[gpus[0]["vendor"] or ""] if gpus else "",
         gpu=[
-            {**place(one.cores), "address": one.gpu["address"], "ports": rdma_ports(planner, one.gpu)} for one in gpus
+            {
+                **place(cores.get(gpu["address"], [])),
+                "address": gpu["address"],
+                "file": gpu["file"],
+                "ports": rdma_ports(planner, gpu),
+            }
+            for gpu in gpus
         ],
         l3=list(map(place, places(planner, "l3"))),
         node=list(map(place, places(planner, "node"))),
@@ -37,7 +44,7 @@ def fragments(planner: Planner) -> Fragments:
         "source": inspect.getsource(launcher),
         "table": repr(json.dumps(table)),
     }
-    ranks = {"GPU": len(gpus), "L3": len(table["l3"]), "NODE": len(table["node"])}
+    ranks = {"GPU": len(cores), "L3": len(table["l3"]), "NODE": len(table["node"])}
     comments = ["The ranks that fill this host, as in: mpirun -np $EPYC_RANKS_L3 $EPYC_LAUNCH --per l3 PROGRAM"]
     variables = {
         "EPYC_LAUNCH": f"{FOLDER}/{_PROGRAM}",

@@ -14,7 +14,7 @@ from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR, quoted
 from ...module_utils.topology.model import Device
 from ..allocation import service_cores
 from ..planning import items, memos
-from ..planning.pairs import job_gpus
+from ..planning.pairs import driven_gpus
 from ..planning.places import Place, cpu_list
 from ..planning.planner import Planner, RolePlan, Subject
 from ..planning.reserved import reservation
@@ -76,7 +76,7 @@ def _environment(planner: Planner, device: Device) -> dict[str, str]:
     """How the service learns which device is its own. A drive's name can change at a boot, and its address does not."""
     if device["kind"] != "gpu":
         return {"EPYC_DRIVE": f"/dev/disk/by-path/pci-{device['address']}-nvme-1"}
-    index, ports = job_gpus(planner).index(device), ",".join(rdma_ports(planner, device))
+    index, ports = driven_gpus(planner).index(device), ",".join(rdma_ports(planner, device))
     return {
         "EPYC_GPU": device["address"],
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",

@@ -72,7 +72,7 @@ def fragments(planner: Planner) -> Fragments:
 
 def plan_data(planner: Planner) -> Node | None:
     """None for a host that nothing marks as a node of Slurm's."""
-    is_asked = planner.settings["slurm"] or "slurm" in (planner.settings.get("workloads") or [])
+    is_asked = "name" in planner.settings["slurm"] or "slurm" in (planner.settings.get("workloads") or [])
     is_found = "slurm" in planner.facts["state"]["work"]["present"] or _cluster(planner)["node"]
     return _node(planner) if is_asked or is_found else None
 
@@ -106,16 +106,37 @@ def _node(planner: Planner) -> Node | None:
         "MemSpecLimit": total_mb and kept_mb(planner, "slurm", total_mb),
     }
     name, theirs = _own_words(planner)
+    words = _beside_theirs(planner, {key: str(value) for key, value in ours.items() if value}, len(cores))
     gres = _gres(planner, unit, theirs)
     alike = [other for other in PARAMETERS if len(set(map(_SOCKET_OF[other], cores))) == len(sockets)]
     return Node(
         name=name,
-        words={key: str(value) for key, value in ours.items() if value} | dict(theirs.values()),
+        words=words | dict(theirs.values()),
         gres=gres,
         units=list(dict.fromkeys([unit, *alike])),
         parameters=[one for one in cluster["parameters"] if one.lower() not in PARAMETERS.values()],
         gres_types=cluster["gres_types"],
     )
+
+
+def _beside_theirs(planner: Planner, ours: dict[str, str], cores: int) -> dict[str, str]:
+    """Our words, with a note on each of the operator's limits that they replace."""
+    found = _cluster(planner)["node"]
+    if not found and "slurm" in planner.facts["state"]["work"]["present"]:
+        planner.note("No line for this host was found in a slurm.conf, so ours keeps none of its words.")
+    theirs = {key.lower(): value for key, value in found.items()}
+    # Neither of these can stand beside a CpuSpecList of ours.
+    if "CpuSpecList" not in ours:
+        ours = ours | ({"CPUs": str(cores)} if theirs.get("cpus") == str(cores) else {})
+        ours |= {"CoreSpecCount": theirs["corespeccount"]} if "corespeccount" in theirs else {}
+    changes = [
+        f"{key} from {theirs[key.lower()]} to {ours.get(key, 'none')}"
+        for key in ("CPUs", "RealMemory", "MemSpecLimit", "CoreSpecCount", "CpuSpecList")
+        if theirs.get(key.lower(), ours.get(key)) != ours.get(key)
+    ]
+    if changes:
+        planner.note(f"Our line for slurm.conf takes {', '.join(changes)}; epyc_reserved and epyc_slurm decide that.")
+    return ours
 
 
 def _cluster(planner: Planner) -> Slurm:
@@ -137,7 +158,11 @@ def _unit(planner: Planner) -> Unit:
     chosen = [unit for unit in given if given[unit]] + [u for u in given if given[u] is None and PARAMETERS[u] in found]
     nodes = Counter(core.node for core in planner.layout.cores)
     would_help = len(nodes) > len(planner.facts["sockets"]) and len(set(nodes.values())) == 1
-    if would_help and given["node"] is None and _serves_gpus(planner) and job_gpus(planner):
+    if would_help and not chosen and given["node"] is None and _serves_gpus(planner) and job_gpus(planner):
+        planner.note(
+            "Our files for Slurm add numa_node_as_socket, which holds for the whole cluster: every node with several "
+            "NUMA nodes a socket then needs a line from us. `node_as_socket: false` in epyc_slurm leaves it out."
+        )
         chosen.append("node")
     return chosen[0] if chosen else "socket"
 
@@ -170,7 +195,9 @@ def _gres(planner: Planner, unit: Unit, words: dict[str, tuple[str, str]]) -> li
         obstacle = f"its {key}={text} has several types, and we cannot tell which GPU is which"
     else:
         obstacle = (
-            f"its {key}={text} is not the {count(len(gpus), 'GPU')} found" if stated not in (0, len(gpus)) else ""
+            f"its {key}={text} is not the {count(len(gpus), 'GPU')} found for jobs"
+            if stated not in (0, len(gpus))
+            else ""
         )
     if obstacle:
         if matters:

@@ -37,10 +37,12 @@ def fleet_files(by_host: Mapping[str, Node]) -> dict[str, str]:
     for name, hosts in hosts_of.items():
         if hosts[1:]:
             raise EpycError(f"{some(hosts)} are all the node {name}; give each its own name in epyc_slurm")
-    has_gpus = any("gpu" in value for node in nodes for key, value in node["words"].items() if key.lower() == "gres")
     shared = {
         "SlurmdParameters": [*(one for node in nodes for one in node["parameters"]), _parameter(nodes)],
-        "GresTypes": [*(one for node in nodes for one in node["gres_types"]), "gpu" if has_gpus else ""],
+        "GresTypes": [
+            *(one for node in nodes for one in node["gres_types"]),
+            "gpu" if any(map(has_gpus, nodes)) else "",
+        ],
     }
     lines = [
         f"{key}={text}" for key, values in shared.items() if (text := ",".join(filter(None, dict.fromkeys(values))))
@@ -51,6 +53,10 @@ def fleet_files(by_host: Mapping[str, Node]) -> dict[str, str]:
         by_gpus.setdefault(tuple(node["gres"]), []).append(node["name"])
     gres = [f"NodeName={hostlist(names)} {words}" for gpus, names in by_gpus.items() for words in gpus]
     return files | ({GRES_FILE: render("workloads/gres.conf.j2", lines=gres)} if gres else {})
+
+
+def has_gpus(node: Node) -> bool:
+    return any("gpu" in value for key, value in node["words"].items() if key.lower() == "gres")
 
 
 def hostlist(names: Iterable[str]) -> str:

@@ -111,7 +111,8 @@ def test_guests_keep_their_cores_and_their_gpus(host):
         "<devices><hostdev type='pci'><source><address bus='0x23' slot='0' function='0'/></source></hostdev></devices>"
     )
     define(host, "render", domain_xml("render", inside=hostdev))
-    assert [(gpu["index"], gpu["cpus"]) for gpu in host.plan()["gpus"]] == [(None, ""), (0, "8-11,24-27")]
+    assert [(gpu["index"], gpu["cpus"]) for gpu in host.plan()["gpus"]] == [(None, ""), (1, "8-11,24-27")]
+    assert "numbers shift" in str(host.plan()["notes"])
 
 
 def test_the_picture_shows_the_pairs(host):

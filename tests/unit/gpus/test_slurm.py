@@ -9,11 +9,11 @@ from ansible_collections.ccx.epyc.plugins.plugin_utils.workloads.slurm_fleet imp
 from tests.support.site import planner
 
 CONF = "/etc/slurm/slurm.conf"
-THEIRS = """ClusterName=x  # NodeName=gpu07 Weight=9
+THEIRS = """ClusterName=A  # NodeName=gpu07 Weight=9
 SlurmdParameters=shutdown_on_reboot
 gresTypes=gpu,nic
 NodeName=DEFAULT State=UNKNOWN Weight=5 Sockets=9
-include nodes.d/*.conf
+include nodes.d/%c*.conf
 """
 NODES = """NodeName=cpu[01-99] CPUs=4
 nodename=gpu[05-08],gpu10 NodeAddr=10.1.0.[5-8],10.1.0.10 CPUs=8 \\
@@ -97,6 +97,16 @@ def test_gpus_that_do_not_match_the_operator_s_get_a_warning_and_no_lines(host, 
 def test_refusals(host, slurm, cause):
     with pytest.raises(EpycError, match=cause):
         host.plan(slurm=slurm)
+
+
+def test_the_operator_s_limits_stay_or_their_change_is_said(host):
+    host.write("/etc/default/slurmd", 'SLURMD_OPTIONS="-f /srv/slurm.conf"\n')
+    host.write("/srv/slurm.conf", "NodeName=gpu07 CPUs=16 ThreadsPerCore=2 CoreSpecCount=1 MemSpecLimit=9")
+    kept = host.plan(profile="hpc")
+    assert (kept["slurm"]["words"]["CPUs"], kept["slurm"]["words"]["CoreSpecCount"]) == ("16", "1")
+    assert "takes MemSpecLimit from 9 to" in str(kept["notes"])
+    said = str(host.plan(profile="gpu", reserved="minimal")["notes"])
+    assert all(words in said for words in ("CPUs from 16 to 32", "CoreSpecCount from 1 to none", "whole cluster"))
 
 
 def node(name, memory=1000000, units=("socket",), gres=(), **words):

@@ -42,8 +42,8 @@ def pairs(planner: Planner) -> list[Pair]:
         )
     if lent := [gpu["address"] for gpu in driven_gpus(planner) if gpu not in gpus]:
         planner.note(
-            f"Warning: the host's driver has {some(lent)} while its guest is off, so the other GPUs' numbers shift when "
-            "that starts. Only epyc-launch follows that; bind a guest's GPU to vfio-pci at boot."
+            f"Warning: the host's driver has {some(lent)} while its guest is off, so the other GPUs' numbers shift "
+            "when that starts. Only epyc-launch follows that; bind a guest's GPU to vfio-pci at boot."
         )
     return [Pair(gpu, cores[gpu["address"]], nearest_nics(planner, gpu)) for gpu in gpus]
 

@@ -37,6 +37,7 @@ _OURS = re.compile(
     re.IGNORECASE,
 )
 _FLAGS = {AMD: "amd_gpu_env", NVIDIA: "nvidia_gpu_env", INTEL: "intel_gpu_env"}
+_MEMORY_TOLERANCE = 0.005
 _UNEQUAL = "Slurm cannot describe unequal sockets or cores; bring the offline CPUs online."
 
 
@@ -132,11 +133,17 @@ def _beside_theirs(planner: Planner, ours: dict[str, str], cores: int) -> dict[s
     changes = [
         f"{key} from {theirs[key.lower()]} to {ours.get(key, 'none')}"
         for key in ("CPUs", "RealMemory", "MemSpecLimit", "CoreSpecCount", "CpuSpecList")
-        if theirs.get(key.lower(), ours.get(key)) != ours.get(key)
+        if key.lower() in theirs and not is_about(theirs[key.lower()], ours.get(key, ""))
     ]
     if changes:
         planner.note(f"Our line for slurm.conf takes {', '.join(changes)}; epyc_reserved and epyc_slurm decide that.")
     return ours
+
+
+def is_about(one: str, other: str) -> bool:
+    """Hosts of one model differ by a few MiB."""
+    are_amounts = one.isdecimal() and other.isdecimal()
+    return abs(int(one) - int(other)) <= int(one) * _MEMORY_TOLERANCE if are_amounts else one == other
 
 
 def _cluster(planner: Planner) -> Slurm:

@@ -12,7 +12,7 @@ from ...module_utils.state.slurm import PER_NODE
 from ..rendering import render
 from ..stored import Each
 from ..wording import some
-from .slurm import PARAMETERS, Node
+from .slurm import PARAMETERS, Node, is_about
 
 NODES_FILE, GRES_FILE = "slurm-nodes.conf", "slurm-gres.conf"
 # A `Node` as it must come from a HOST.json.
@@ -24,9 +24,8 @@ SHAPE = {
     "parameters": [str],
     "gres_types": [str],
 }
-# Hosts of one model differ by a few MiB. Alike nodes state the least memory among them.
+# Alike nodes state the least memory among them.
 _MEMORY = {"RealMemory": min, "MemSpecLimit": max}
-_MEMORY_TOLERANCE = 0.005
 
 
 def fleet_files(by_host: Mapping[str, Node]) -> dict[str, str]:
@@ -115,8 +114,7 @@ def _alike(nodes: Sequence[Node]) -> list[list[Node]]:
 
 
 def _has_memory_of(one: Node, other: Node) -> bool:
-    amounts = ((int(one["words"][key]), int(other["words"][key])) for key in _MEMORY if key in one["words"])
-    return all(abs(own - its) <= own * _MEMORY_TOLERANCE for own, its in amounts)
+    return all(is_about(one["words"][key], other["words"][key]) for key in _MEMORY if key in one["words"])
 
 
 def _line(group: Sequence[Node]) -> str:

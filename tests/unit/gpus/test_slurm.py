@@ -58,7 +58,7 @@ def test_the_operator_s_words_survive_also_once_our_file_has_replaced_theirs(hos
     settings = {"profile": "gpu", "slurm": {"extra": "weight=7  TmpDisk=9"}}
     (parameters, node), gres = files(host, **settings)
     assert parameters == "SlurmdParameters=shutdown_on_reboot,numa_node_as_socket"
-    assert node.split()[7:] == [
+    assert node.split()[8:] == [
         *(
             "State=UNKNOWN",
             "weight=7",

@@ -186,6 +186,8 @@ class LiveQm(Qm):
         self.apply()
         self.hook("pre-start")
         command, scope = self.command(), f"{self.vmid}.scope"
+        # Only Proxmox's own build of QEMU has this option.
+        del command[command.index("-id") : command.index("-id") + 2]
         for verb in ("reset-failed", "stop"):
             subprocess.run(["systemctl", verb, scope], capture_output=True)
         deadline, manager = time.monotonic() + 20, ["org.freedesktop.systemd1", "/org/freedesktop/systemd1"]

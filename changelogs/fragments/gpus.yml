@@ -13,10 +13,10 @@ minor_changes:
     ``epyc-launch`` gives a rank its GPU, NIC, cores and memory node, or an L3 or node with its OpenMP places.
     ``epyc_workloads: all`` installs it too. Services take ``per: gpu`` and ``per: drive``.
   - >-
-    A new guest goes to the nodes of its passed-through devices, and ``near`` takes a list. A guest on several nodes sees
-    each device on its cell, at a new PCI address; ``device_cells: false`` prevents that.
+    A new guest goes to the nodes of its passed-through devices, and ``near`` takes a list. A guest on several nodes
+    sees each device on its cell, at a new PCI address; ``device_cells: false`` prevents that.
   - Pinned KVM guests get ``hint-dedicated`` at their next start.
 bugfixes:
   - >-
-    A domain with passed-through devices or ``maxMemory`` still starts once it is tuned. It gets no CPU model of 40 address
-    bits, and its virtual IOMMU gets ``caching_mode``.
+    A domain with passed-through devices or ``maxMemory`` still starts once it is tuned. It gets no CPU model of
+    40 address bits, and its virtual IOMMU gets ``caching_mode``.

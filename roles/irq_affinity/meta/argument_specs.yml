@@ -128,6 +128,12 @@ argument_specs:
             CPUs they share.
           - 'Value: C(pinned), C(shared).'
           - The default is C(pinned).
+      epyc_guest_base_xml:
+        type: str
+        description:
+          - The XML from which a guest that has no domain yet is defined. C(@NAME@) stands for
+            its name.
+          - 'Value: a libvirt domain''s XML.'
       epyc_xen:
         type: raw
         description:

@@ -31,7 +31,8 @@ def test_slots_are_read_as_dmidecode_reads_them(tmp_path):
     found = re.findall(r"(?s)\tSize: (?:(\d+) Gi?B|No Module).*?\tLocator: (.*?)\n\tBank Locator: (.*?)\n", text)
     theirs = [{"locator": locator, "bank": bank, "size_mb": int(gb or 0) << 10} for gb, locator, bank in found]
     assert len(theirs) == 3
-    assert parse_slots(TABLE) == theirs
+    assert [{key: slot[key] for key in theirs[0]} for slot in parse_slots(TABLE)] == theirs
+    assert f"\tSpeed: {parse_slots(TABLE)[0]['rated_mts']} MT/s" in text
 
 
 def test_flash_is_no_dimm():

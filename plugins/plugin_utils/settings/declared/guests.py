@@ -144,7 +144,7 @@ SETTINGS = (
     Setting(
         "guest_base_xml",
         _XML,
-        ("guests",),
+        with_the_map("guests"),
         "The XML from which a guest that has no domain yet is defined. `@NAME@` stands for its name.",
         tunes_host=False,
     ),

@@ -7,5 +7,6 @@ def test_both_plays_keep_their_argument(next_boot):
 
 
 def test_the_role_touched_only_its_own_subject(changed_files):
-    own = ("/boot/grub", "/etc/default", "/var/lib/epyc")
+    # The hooks in /etc/kernel take a trial's entry away with its kernel.
+    own = ("/boot/grub", "/etc/default", "/etc/kernel/install.d", "/etc/kernel/postrm.d", "/var/lib/epyc")
     assert {path for path in changed_files if not path.startswith(own)} <= {"/var/lib"}

@@ -21,10 +21,6 @@ echo 'NodeName=guest NodeAddr=127.0.0.1 CPUs=2 Features=fast,liquid Gres=gpu:sta
 echo 'ConstrainCores=yes' > /etc/slurm/cgroup.conf
 systemctl disable slurmctld.service slurmd.service
 
-# The other images have no use for vfio, so their kernel lacks its modules.
-dpkg-deb --fsys-tarfile /srv/repository/linux-image-[0-9]*.deb | tar -x -C / --wildcards '*/drivers/vfio/*' '*/irqbypass.ko*'
-depmod "$(ls /lib/modules)"
-
 cat > /tmp/threads.c <<'EOF'
 #define _GNU_SOURCE
 #include <omp.h>

@@ -15,7 +15,8 @@ from tools.testhosts.play import play
 SETTINGS = {
     "epyc_reserved": "auto",
     "epyc_confine": "slices",
-    "epyc_workloads": "all",
+    # Not DPDK, whose NICs would hold the few cores that the services are to have.
+    "epyc_workloads": "openmp openmpi slurm kubelet fio compiler launcher",
     "epyc_openmpi": {"first_rank_near": "fast0"},
     "epyc_slurm": {"l3_as_socket": True},
     "epyc_services": [

@@ -81,9 +81,10 @@ def choose(planner: Planner, taken: HostMap, earlier: Iterable[DeviceCores] = ()
     maps = {False: taken.where(lambda one: not one.shared), True: taken}
     levels = (Hold.LOOSE, Hold.WISHED, Hold.TAKEN)
     avoided = {(minds, level): maps[minds].at_least(level).cpus for minds, level in product(maps, levels)}
+    spared = _last_of_services(planner, taken, unavailable)
     # Every device chooses on its own node before any spills over to another's.
     for anywhere, wish, level in product((False, True), wishes, levels):
-        held = avoided[wish.is_held and not has_old_file, level]
+        held = avoided[wish.is_held and not has_old_file, level].union(spared if wish.is_held else ())
         _take(planner, wish, chosen[wish.device["address"]], free, held, anywhere)
     return [DeviceCores(wish.device, chosen[wish.device["address"]], wish.is_held) for wish in wishes]
 
@@ -131,6 +132,15 @@ def dpdk_page_kb(planner: Planner) -> int:
     booted = pages.parse(line.split(cmdline)).default_kb or pages.DEFAULT_KB
     default = next((pool["size"] for pool in pools if pool.get("default")), booted)
     return pools[0]["size"] if pools and all(pool["size"] != default for pool in pools) else default
+
+
+def _last_of_services(planner: Planner, taken: HostMap, unavailable: set[int]) -> CpuSet:
+    """One core of each service, which a device takes only if its number of cores was given."""
+    if "cores" in planner.settings["device_cores"]:
+        return frozenset()
+    cores = [core for core in workload_cores(planner) if unavailable.isdisjoint(core.threads)]
+    places = ([core for core in cores if core.threads[0] in service.cpus] for service in taken.of("service"))
+    return cpus_of([place[-1] for place in places if place])
 
 
 def _take(planner: Planner, wish: _Wish, chosen: Place, free: list[Place], held: CpuSet, anywhere: bool) -> None:

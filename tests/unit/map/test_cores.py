@@ -94,6 +94,15 @@ def test_a_service_keeps_off_other_domains_and_is_refused_where_they_have_all():
         plan(facts, services=[{"name": "cron", "ccxs": 16}])
 
 
+def test_a_nic_leaves_a_service_its_last_core_unless_its_own_number_was_given():
+    settings = {"workloads": ["dpdk"], "services": [{"name": "shard@", "per": "ccx", "nodes": 5}]}
+    planned = plan(WITH_NIC, **settings)
+    assert held(planned, "service")["shard@1.service"] == "83,211"
+    assert held(planned, "device") == {"eth0": "80-82,84,208-210,212"}
+    with pytest.raises(EpycError, match=r"no core is left for shard@1.service .* \(the threads of eth0\)"):
+        plan(WITH_NIC, **settings, device_cores={"cores": 4})
+
+
 def test_a_running_service_keeps_its_cores_until_it_stops_or_may_be_restarted(host):
     host.site(reserved="auto", services=DB)
     run_service(host, "cron.service", "10-15,26-31")

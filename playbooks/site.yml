@@ -34,6 +34,13 @@
         rolespec_validate: false
       tags: cpupower
 
+    - name: Devices
+      ansible.builtin.import_role:
+        name: ccx.epyc.devices
+        tasks_from: tune
+        rolespec_validate: false
+      tags: devices
+
     - name: Interrupts
       ansible.builtin.import_role:
         name: ccx.epyc.irq_affinity

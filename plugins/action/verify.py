@@ -5,11 +5,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.cpuset import to_list
 from ..module_utils.errors import EpycError
 from ..plugin_utils import host_file
 from ..plugin_utils.action import EpycAction
+from ..plugin_utils.planning.isolated import isolated_cpus
 from ..plugin_utils.roles.planners import whole_plan
-from ..plugin_utils.summary import left_drained
+from ..plugin_utils.summary import describe_noise, left_drained
 from ..plugin_utils.target import Result, Target
 from ..plugin_utils.verdict import judge
 
@@ -31,11 +33,28 @@ class ActionModule(EpycAction):
             plan = whole_plan(target.planner(whole_host=True))
             section = verdict.section
             host_file.write(self.report_dir(target.settings), self.host_name, target.facts(), plan, verify=section)
-        result.update(state=verdict.state, counts=verdict.counts, summary=verdict.lines)
+        result.update(state=verdict.state, counts=verdict.counts, summary=[*verdict.lines])
         result.setdefault("notices", []).extend(left_drained(target.facts()["state"]["work"]))
+        if seconds := target.settings["verify_noise_seconds"]:
+            self._add_noise(target, seconds, result)
         if verdict.fails(on_pending=target.settings["verify_fail_on_pending"]):
-            return {"failed": True, "state": verdict.state, "counts": verdict.counts, "msg": "\n".join(verdict.lines)}
+            return {
+                "failed": True,
+                "state": verdict.state,
+                "counts": verdict.counts,
+                "msg": "\n".join(result["summary"]),
+            }
         return result
+
+    def _add_noise(self, target: Target, seconds: int, result: Result) -> None:
+        if not (cpus := to_list(isolated_cpus(target.planner(whole_host=True)))):
+            result["notices"].append("no CPU is isolated, so none is watched; see epyc_isolated")
+            return
+        answer = target.call("noise", cpus=cpus, seconds=seconds)
+        if answer.get("failed"):
+            raise EpycError(answer["msg"])
+        result["noise"] = answer["noise"]
+        result["summary"] += describe_noise(answer["noise"], cpus, seconds)
 
     def _failure(self, target: Target, result: Result) -> Result:
         """HOST.json must not go on saying that the host is well."""

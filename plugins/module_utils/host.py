@@ -6,6 +6,7 @@ Paths are always written as the host sees them. `Sysroot` maps them under a dire
 
 from __future__ import annotations
 
+import array
 import copy
 import errno
 import fcntl
@@ -14,7 +15,9 @@ import os
 import posixpath
 import re
 import shlex
+import socket
 import stat
+import struct
 import subprocess
 import sys
 import time
@@ -28,10 +31,23 @@ from .errors import EpycError, NotApplicable, Rejected
 COMMAND_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 # x86-64's number for kexec_file_load(2), and two of its flags.
 _KEXEC_FILE_LOAD, _KEXEC_UNLOAD, _KEXEC_NO_INITRAMFS = 320, 1, 4
+_SIOCETHTOOL = 0x8946
 _SCRATCH_SUFFIX = ".epyc-new~"
 LOCK_WAIT_SECONDS = 600
 # Every method that changes a host.
-WRITES = ("poke", "poke_at", "replace", "symlink", "remove", "discard_scratch", "mkdir", "rmdir", "run", "load_kernel")
+WRITES = (
+    "poke",
+    "poke_at",
+    "set_nic",
+    "replace",
+    "symlink",
+    "remove",
+    "discard_scratch",
+    "mkdir",
+    "rmdir",
+    "run",
+    "load_kernel",
+)
 _ENVIRONMENT = {
     "PATH": ":".join(COMMAND_PATH),
     "LC_ALL": "C",
@@ -112,6 +128,23 @@ class Host:
                 return (file.read(size) or b"").decode("utf-8", "replace")
         except OSError:
             return ""
+
+    def ask_nic(self, name: str, command: int, fields: int) -> list[int] | None:
+        """The 32-bit fields of one of ethtool's structures; None where the driver lacks it."""
+        try:
+            return _ethtool(name, [command, *[0] * fields])[1:]
+        except OSError as error:
+            if error.errno in (errno.ENOTSUP, errno.ENODEV):
+                return None
+            raise
+
+    def is_claimed(self, disk: str) -> bool:
+        """Whether a file system, swap, an array or a volume holds this block device or a part of it."""
+        try:
+            os.close(os.open(f"/dev/{disk}", os.O_RDONLY | os.O_EXCL | os.O_NONBLOCK))
+        except OSError as error:
+            return error.errno == errno.EBUSY
+        return False
 
     def listdir(self, path: str) -> list[str]:
         try:
@@ -240,6 +273,9 @@ class Host:
             os.write(descriptor, f"{value}\n".encode())
         finally:
             os.close(descriptor)
+
+    def set_nic(self, name: str, command: int, fields: Sequence[int]) -> None:
+        _ethtool(name, [command, *fields])
 
     def poke_at(self, path: str, offset: int, data: bytes) -> None:
         """Write a register of a binary attribute, and no byte beside it."""
@@ -405,3 +441,10 @@ def _sync_directory(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _ethtool(name: str, words: Sequence[int]) -> list[int]:
+    data = array.array("I", words)
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
+        fcntl.ioctl(handle, _SIOCETHTOOL, struct.pack("16sP16x", name.encode(), data.buffer_info()[0]))
+    return data.tolist()

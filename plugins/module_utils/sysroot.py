@@ -62,6 +62,15 @@ class Sysroot(Host):
     def _open_lock(self) -> int:
         return os.open(self.root, os.O_RDONLY)
 
+    def ask_nic(self, name: str, command: int, fields: int) -> list[int] | None:
+        return None
+
+    def set_nic(self, name: str, command: int, fields: Sequence[int]) -> None:
+        raise OSError(errno.ENODEV, os.strerror(errno.ENODEV), name)
+
+    def is_claimed(self, disk: str) -> bool:
+        return any(f"/dev/{disk}" in (self.value(f"/proc/{table}") or "") for table in ("mounts", "swaps"))
+
     def poke_at(self, path: str, offset: int, data: bytes) -> None:
         old = self.read_bytes(path) or b""
         # Captures share one inode among equal files.

@@ -23,7 +23,7 @@ options:
     description: Whose subjects to apply.
     type: str
     required: true
-    choices: [kernel_cmdline, memory, cpupower, irq_affinity, reserved_cores, guests, workloads]
+    choices: [kernel_cmdline, memory, cpupower, devices, irq_affinity, reserved_cores, guests, workloads]
 """
 
 EXAMPLES = r"""

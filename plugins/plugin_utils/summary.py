@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils import sizes
@@ -71,6 +71,11 @@ def describe_move(move: Mapping[str, str]) -> str:
 def _first(heading: str, lines: list[str], key: str) -> list[str]:
     rest = [f"{len(lines) - _MOST_LINES} more; see plan.{key} in the host's JSON file"] if lines[_MOST_LINES:] else []
     return [f"{heading}: {line}" for line in lines[:_MOST_LINES] + rest]
+
+
+def describe_noise(noise: Sequence[Mapping[str, Any]], cpus: str, seconds: int) -> list[str]:
+    lines = [f"noise: {one['count']} × {one['source']}, on CPUs {one['cpus']}" for one in noise[:_MOST_LINES]]
+    return [f"In {seconds} s, the isolated CPUs {cpus} met {count(len(noise), 'source')} of noise.", *lines]
 
 
 def describe_work(work: Work) -> str:

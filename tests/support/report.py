@@ -19,6 +19,7 @@ NOTHING_READ = {
     "init_cpus": None,
     "ineffective_args": {},
     "vulnerable": [],
+    "latency_holders": "",
 }
 
 

@@ -23,6 +23,8 @@ class Machine:
     node_per_die: bool = False
     # Each of these has a NIC beside a display adapter of AMD's, which stands in for a GPU. They bring an IOMMU.
     gpu_nodes: tuple[int, ...] = ()
+    # A NIC with SR-IOV on the last node, which needs QEMU 8.1 and brings an IOMMU.
+    igb: bool = False
 
     def arguments(self) -> list[str]:
         """QEMU's arguments for the CPUs, the memory and the devices that belong to a node."""
@@ -33,7 +35,7 @@ class Machine:
             f"-smp sockets={self.sockets},dies={self.dies},cores={self.cores},threads={self.threads}",
             f"-m {nodes * self.node_mb}M",
         ]
-        words += ["-device intel-iommu,intremap=on"] if self.gpu_nodes else []
+        words += ["-device intel-iommu,intremap=on"] if self.gpu_nodes or self.igb else []
         for node in range(nodes):
             socket, die = divmod(node, per_socket)
             words += [
@@ -61,6 +63,11 @@ class Machine:
             "-blockdev null-co,node-name=nvme,size=1073741824,read-zeroes=on",
             "-device nvme,bus=port1,drive=nvme,serial=test",
         ]
+        if self.igb:
+            words += [
+                "-device pcie-root-port,id=port2,bus=far,chassis=3 -netdev user,id=igb,restrict=on,net=10.0.4.0/24",
+                "-device igb,bus=port2,netdev=igb,romfile=",
+            ]
         words += ["-device i6300esb,bus=pcie.0"] if self.watchdog else []
         return " ".join(words).split()
 
@@ -72,4 +79,5 @@ SMT = Machine(cpu=f"Skylake-Server,{_SLOW}", dies=2, cores=1, threads=2)
 # Xen or dom0 crashes with either of these features.
 XEN = Machine(cpu=f"EPYC-Rome,{_SLOW},-monitor,-smap")
 GPUS = Machine(cpu=SMT.cpu, dies=2, node_mb=640, node_per_die=True, gpu_nodes=(1, 2))
-MACHINES = {"gpus": GPUS, "small": SMALL, "two-nodes": TWO_NODES, "smt": SMT, "xen": XEN}
+IGB = Machine(node_mb=2048, igb=True)
+MACHINES = {"gpus": GPUS, "igb": IGB, "small": SMALL, "two-nodes": TWO_NODES, "smt": SMT, "xen": XEN}

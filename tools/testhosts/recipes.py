@@ -52,6 +52,7 @@ RECIPES = {
         Recipe("kubernetes", "debian13", "busybox-static containerd kubernetes-client runc", "kubernetes.sh"),
         Recipe("slurm", "debian13", "slurm-client slurmctld slurmd", "slurm.sh"),
         Recipe("gpu", "libvirt13", "gcc libc6-dev openmpi-bin slurm-client slurmctld slurmd", "gpu.sh"),
+        Recipe("network", "debian13", "dpdk dpdk-dev librte-net-e1000-25 tuned", "network.sh"),
         Recipe("containers", "debian13", "busybox-static crun docker-cli docker.io podman postgresql", "containers.sh"),
     )
 }

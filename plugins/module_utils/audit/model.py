@@ -53,3 +53,4 @@ class Readings(TypedDict):
     init_cpus: str | None  # PID 1's, which services inherit
     ineffective_args: dict[str, str]  # why, by the arguments of one label
     vulnerable: list[str]
+    latency_holders: str  # the processes that have /dev/cpu_dma_latency open

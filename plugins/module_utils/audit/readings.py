@@ -15,6 +15,7 @@ from ..boot import effects, line
 from ..errors import EpycError
 from ..host import Host
 from ..irq.inventory import PROC_IRQ
+from ..state.device_use import open_files
 from ..state.model import Facts
 from ..state.power import policies
 from ..state.snapshot import read_facts
@@ -24,6 +25,7 @@ from .model import Counters, Readings, Scaling
 from .pcie import read_links, read_redirecting
 from .smbios import read_slots
 
+_LATENCY = "/dev/cpu_dma_latency"
 _VMSTAT = ("numa_hit", "numa_miss", "pgscan_kswapd", "pgscan_direct")
 
 
@@ -47,6 +49,7 @@ def _readings(host: Host, facts: Facts) -> Readings:
         guest_cpus={name: cpuset.to_list(cpus) for name, cpus in pinned_guest_cpus(host).items()},
         init_cpus=cpuset.to_list(init_cpus) if init_cpus else None,
         ineffective_args=_ineffective_args(host, facts["state"]["system"]["cmdline"]),
+        latency_holders=open_files(host, _LATENCY).get(_LATENCY, ""),
         vulnerable=[
             posixpath.basename(path)
             for path in host.glob(f"{CPU_DIR}/vulnerabilities/*")

@@ -11,10 +11,12 @@ from ..resources.base import Resource
 from ..resources.binding import Binding
 from ..resources.confinement import Confinement
 from ..resources.cpufreq import Cpufreq
+from ..resources.disks import Disks
 from ..resources.docker import DockerParent
 from ..resources.dom0 import Dom0
 from ..resources.domain import Domain
 from ..resources.file import File
+from ..resources.functions import Vfio, Vfs
 from ..resources.hugepages import HugePages
 from ..resources.idle import IdleState
 from ..resources.inapplicable import Inapplicable
@@ -23,11 +25,13 @@ from ..resources.irqbalance import Irqbalance
 from ..resources.knob import Knob
 from ..resources.kubelet import Kubelet
 from ..resources.mask import Mask
+from ..resources.nic import Nics
 from ..resources.package import Package
 from ..resources.program import Program
 from ..resources.steering import Steering
 from ..resources.tuned import PostLoaded
 from ..resources.unit import Unit
+from ..resources.value import Value
 from ..resources.vcpu_pins import VcpuPins
 from ..resources.vm import Vm
 from ..trial.machine import TrialBoot
@@ -38,6 +42,7 @@ _CLASSES: list[type[AnyResource]] = [
     Binding,
     Confinement,
     Cpufreq,
+    Disks,
     DockerParent,
     Dom0,
     Domain,
@@ -49,6 +54,7 @@ _CLASSES: list[type[AnyResource]] = [
     Knob,
     Kubelet,
     Mask,
+    Nics,
     Package,
     Pins,
     PostLoaded,
@@ -56,7 +62,10 @@ _CLASSES: list[type[AnyResource]] = [
     Steering,
     TrialBoot,
     Unit,
+    Value,
     VcpuPins,
+    Vfio,
+    Vfs,
     Vm,
 ]
 KINDS = {resource.kind: resource for resource in _CLASSES}

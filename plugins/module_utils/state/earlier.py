@@ -147,7 +147,7 @@ def _sysctls(host: Host) -> Iterator[Piece]:
         for path in paths:
             for text in _lines(host, path):
                 key, _, value = (part.strip() for part in text.lstrip("-").partition("="))
-                if value and (topic := _topic(key)):
+                if value and (topic := _topic(key) or ("sysctl" if path.startswith("/etc/") else None)):
                     last[key.replace("/", ".")] = _piece("sysctl", host.resolve(path), text, topic, value)
         found += [piece for piece in last.values() if piece not in found]
     yield from found

@@ -18,6 +18,7 @@ class System(TypedDict):
     kernel_lacks: list[str]  # of nohz_full, rcu_nocbs and amd_pstate, those that it is known to be built without
     bin_dir: str | None  # a folder on the PATH that is writable and this host's own
     dracut: bool  # whether it is installed, and can take a module of ours
+    thp_sizes: list[str]  # those, such as 64kB, that have a THP setting of their own and are not off
     record_is_remote: bool  # whether /var/lib/epyc is on a network mount
 
 
@@ -134,6 +135,7 @@ Topic = Literal[
     "sched_migration_cost_ns",
     "sched_min_slice_ns",
     "services",
+    "sysctl",
     "thp",
     "thp_defrag",
     "zone_reclaim",

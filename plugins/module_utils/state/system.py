@@ -32,6 +32,7 @@ def read_system(host: Host) -> System:
         kernel_lacks=_kernel_lacks(host),
         bin_dir=_bin_dir(host),
         dracut=mounts.is_own(host, DRACUT_MODULES),
+        thp_sizes=_thp_sizes(host),
         record_is_remote=mounts.is_remote(host, FOLDER),
     )
 
@@ -43,6 +44,12 @@ def _kernel_lacks(host: Host) -> list[str]:
         return [name for name, option in _BUILD_OPTIONS.items() if f"\nCONFIG_{option}=" not in f"\n{config}"]
     # A capture may lack both files.
     return ["nohz_full"] if host.exists(f"{CPU}/isolated") and not host.exists(f"{CPU}/nohz_full") else []
+
+
+def _thp_sizes(host: Host) -> list[str]:
+    paths = host.glob("/sys/kernel/mm/transparent_hugepage/hugepages-*/enabled")
+    own = (path for path in paths if re.search(r"\[(always|madvise)\]", host.value(path) or ""))
+    return [path.split("/")[-2].removeprefix("hugepages-") for path in own]
 
 
 def _bin_dir(host: Host) -> str | None:

@@ -123,7 +123,7 @@ def _isolated(planner: Planner) -> Iterator[Holding]:
     state, settings = planner.facts["state"], planner.settings
     if planner.is_xen_host or "isolation" in state["applied"].get("kernel_cmdline", {}):
         return
-    asked = settings.get("isolation") or []
+    asked = settings.get("isolation") or ("nohz_full" if settings.get("isolated") else [])
     if set([asked] if isinstance(asked, str) else asked) - {"none", "rcu_nocbs"}:
         # Ours take the place of any that were there.
         return

@@ -120,6 +120,7 @@ class PoolsMemo(_PoolsOfOneCall, total=False):
 RESERVED = MemoSlot[ReservedMemo]("reserved_cores", "reserved")
 CONFINE = MemoSlot[ConfineMemo]("reserved_cores", "confine")
 DOM0 = MemoSlot[Dom0Memo]("kernel_cmdline", "xen")
+THP_SIZES = MemoSlot[list[str]]("memory", "thp:sizes")
 EPP = MemoSlot[str]("cpupower", "epp")
 # Each node's memory in kB, as it was when kubelet's file was installed.
 KUBELET_NODES = MemoSlot[dict[str, int]]("workloads", "kubelet_nodes")

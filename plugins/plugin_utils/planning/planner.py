@@ -24,7 +24,7 @@ from .vms import with_one_name_each
 T = TypeVar("T")
 U = TypeVar("U")
 # These name the kernel's own CPUs or take its memory. Under Xen it has neither the machine's CPUs nor its memory.
-_NOT_UNDER_XEN: tuple[SettingName, ...] = ("hugepages", "isolation", "confine", "irq_mode", "irq_rules")
+_NOT_UNDER_XEN: tuple[SettingName, ...] = ("hugepages", "isolation", "isolated", "confine", "irq_mode", "irq_rules")
 
 
 @dataclass(frozen=True)

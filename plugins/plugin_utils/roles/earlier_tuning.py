@@ -10,10 +10,12 @@ from typing import TypedDict
 from ...module_utils import sizes
 from ...module_utils.boot import cpu_lists, line, pages
 from ...module_utils.errors import EpycError
+from ...module_utils.resources.value import is_same
 from ...module_utils.state.earlier import RUNNING_LINE
 from ...module_utils.state.model import Piece, Source
 from ..hugepages.pools import Pools, hugepage_pools
 from ..planning.planner import Planner
+from ..settings.declared.values import sysctl_key
 from ..settings.setting import Keyword
 from ..workloads.services import plan_services, working_units
 from .guest_details import planned_guests
@@ -140,6 +142,15 @@ def _of_subject(planner: Planner, piece: Piece) -> tuple[str, str] | None:
     topic = piece["topic"]
     if topic == "default_size":
         return None
+    if topic == "sysctl":
+        key = sysctl_key(piece["text"].lstrip("-").partition("=")[0].strip())
+        own = (planner.settings.get("sysctl") or {}).get(key)
+        if own in (None, *(word.value for word in Keyword)) or is_same(piece["value"], str(own)):
+            return None
+        return (
+            f"the plan has {own}, and {_WHO_WINS['sysctl']}",
+            f"remove it there, or set {key}: unmanaged in epyc_sysctl",
+        )
     if topic == "reserved":
         return _of_cpus(planner, piece)
     if topic == "services":

@@ -3,13 +3,14 @@
 
 from __future__ import annotations
 
-from typing import cast
+from collections.abc import Mapping
+from typing import Any, cast
 
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.irq import irqbalance
-from ...module_utils.irq.policy import CcxCores, Rule
-from ...module_utils.record.model import Item
+from ...module_utils.irq.policy import CcxCores, PolicyFields, Rule
+from ...module_utils.record.model import Item, merged
 from ...module_utils.record.store import FOLDER
 from ...module_utils.resources.irq import IrqItem
 from ...module_utils.resources.irqbalance import IrqbalanceItem
@@ -17,7 +18,8 @@ from ...module_utils.resources.steering import SteeringItem
 from ...module_utils.systemd import DAEMON_RELOAD, UNIT_DIR
 from ..planning import items
 from ..planning.housekeeping import crowding_risk, housekeeping_cpus, kubelet_obstacle
-from ..planning.planner import Planner, RolePlan, Subject
+from ..planning.isolated import chosen_cpus
+from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import IrqRule
 
@@ -29,11 +31,29 @@ _ENVIRONMENT = irqbalance.OUR_ENVIRONMENT
 _PACKAGES = {manager: ["irqbalance"] for manager in ("apt-get", "dnf", "yum", "zypper")}
 
 
+@decision
 def plan_irq_affinity(planner: Planner) -> RolePlan:
     return {
         "irq_mode": planner.subject("irq_mode", lambda mode: _mode(planner, mode)),
         "irq_rules": planner.subject("irq_rules", lambda rules: _rules(planner, rules)),
     }
+
+
+def serving_policy(planner: Planner) -> PolicyFields:
+    """Which CPUs serve each device. Left to irqbalance or the kernel, that is those that it may use, or the node's."""
+    subjects = plan_irq_affinity(planner).values()
+    found = (item for one in subjects if isinstance(one, Subject) for item in one.items)
+    planned: Mapping[str, Any] = merged(item for item in found if item["kind"] in ("irq", "irqbalance"))
+    reserved = planned.get("reserved") or planned.get("allowed", "")
+    return PolicyFields(
+        kind="irq",
+        name="pins",
+        mode="reserved" if reserved else "local",
+        reserved=reserved,
+        rules=[rule for rule in planned.get("rules", []) if rule.get("mode") != "unmanaged"],
+        ccxs=_ccxs(planner),
+        distances=_distances(planner),
+    )
 
 
 def _mode(planner: Planner, mode: str) -> Subject:
@@ -119,8 +139,15 @@ def _reserved(planner: Planner, place: str) -> str:
 
 
 def _ccxs(planner: Planner) -> list[CcxCores]:
-    ccxs = planner.layout.ccxs
-    return [{"node": ccx.node, "cores": " ".join(to_list(core.threads) for core in ccx.cores)} for ccx in ccxs]
+    """Without the cores of `epyc_isolated`, which get an IRQ only from a rule that names them."""
+    isolated = chosen_cpus(planner)
+    return [
+        {
+            "node": ccx.node,
+            "cores": " ".join(to_list(core.threads) for core in ccx.cores if core.threads[0] not in isolated),
+        }
+        for ccx in planner.layout.ccxs
+    ]
 
 
 def _distances(planner: Planner) -> dict[str, dict[str, int]]:

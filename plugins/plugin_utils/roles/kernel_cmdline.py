@@ -20,6 +20,7 @@ from ..hugepages.pools import Pools, hugepage_pools, pools_for_role, require_roo
 from ..planning import items, kernel_support, memos
 from ..planning.capacity import Pool, memo_of
 from ..planning.housekeeping import housekeeping_cpus
+from ..planning.isolated import USUAL_KINDS, chosen_cpus
 from ..planning.planner import Planner, RolePlan, Subject, decision
 from ..planning.reserved import reservation
 from ..settings.generated.values import SettingName
@@ -61,7 +62,7 @@ def plan_kernel_cmdline(planner: Planner) -> RolePlan:
         "iommu": single("iommu", "iommu", {"passthrough": "pt", "translated": "nopt"}),
         "max_cstate": single("max_cstate", "processor.max_cstate"),
         "amd_pstate": planner.subject("amd_pstate", lambda mode: _amd_pstate(planner, mode)),
-        "isolation": planner.subject("isolation", lambda kinds: _isolation(planner, kinds)),
+        "isolation": planner.attempt(lambda: _isolated(planner), Keyword.UNMANAGED),
         "reserved": planner.attempt(lambda: _default_irq_affinity(planner), Keyword.UNMANAGED),
         "sev": planner.attempt(lambda: _sev(planner), Keyword.UNMANAGED),
         "xen": planner.attempt(lambda: _xen(planner), Keyword.UNMANAGED),
@@ -143,9 +144,17 @@ def _amd_pstate(planner: Planner, mode: str) -> Subject:
     return _subject("amd_pstate", [f"amd_pstate={mode}"])
 
 
+def _isolated(planner: Planner) -> Subject | Keyword | None:
+    if planner.settings["isolation"] is None and chosen_cpus(planner):
+        return _isolation(planner, USUAL_KINDS)
+    if planner.settings["isolated"] is Keyword.UNMANAGED:
+        return Keyword.UNMANAGED
+    return planner.subject("isolation", lambda kinds: _isolation(planner, kinds))
+
+
 def _isolation(planner: Planner, given: str | Sequence[str]) -> Subject:
     kinds, cpus = {given} if isinstance(given, str) else set(given), reservation(planner)
-    if kinds - {"none"} and not cpus.reserved:
+    if kinds - {"none"} and not (cpus.reserved or chosen_cpus(planner)):
         if planner.settings.is_explicit("isolation"):
             raise EpycError("epyc_isolation needs cores for the host to run on; set epyc_reserved, for one to auto")
         planner.decide("isolation", "none", "no cores are reserved, so there is nothing to isolate the rest from")
@@ -154,7 +163,7 @@ def _isolation(planner: Planner, given: str | Sequence[str]) -> Subject:
     for kind, reason in lacking.items():
         planner.decide(kind, "not_applicable", reason)
     kinds -= lacking.keys()
-    workload = to_list(cpus.workload)
+    workload = to_list(chosen_cpus(planner) or cpus.workload)
     # Without a flag, isolcpus means `domain`.
     flags = [flag for flag in ("domain", "managed_irq") if flag in kinds]
     args = [f"{key}={workload}" for key in ("nohz_full", "rcu_nocbs") if key in kinds]

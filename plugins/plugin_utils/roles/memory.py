@@ -4,6 +4,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from urllib.parse import quote
 
 from ...module_utils.record.model import Item
 from ...module_utils.state.pools import PoolItem
@@ -11,8 +14,10 @@ from ..hugepages.pools import Pools, hugepage_pools, pools_for_role
 from ..planning import items, memos
 from ..planning.capacity import as_data, memo_of
 from ..planning.planner import Planner, RolePlan, Subject
+from ..settings.declared.values import sysctl_path
 from ..settings.generated.values import SettingName
 from ..settings.setting import Keyword
+from .any_value import plan_values
 
 THP = "/sys/kernel/mm/transparent_hugepage"
 _DEBUG_SCHED = "/sys/kernel/debug/sched"
@@ -38,6 +43,7 @@ def plan_memory(planner: Planner) -> RolePlan:
 
     return {
         "thp": sysfs("thp", f"{THP}/enabled"),
+        "thp:sizes": _thp_sizes(planner),
         "thp_defrag": sysfs("thp_defrag", f"{THP}/defrag"),
         "khugepaged": planner.subject("khugepaged", khugepaged),
         # 0 keeps what is merged. 2 would unmerge it, which can exhaust an overcommitted host.
@@ -54,6 +60,7 @@ def plan_memory(planner: Planner) -> RolePlan:
             "/proc/sys/kernel/sched_min_granularity_ns",
         ),
         "hugepages": planner.attempt(lambda: _hugepages(planner), Keyword.UNMANAGED),
+        **plan_values(planner, "memory", "sysctl", partial(_sysctl_file, planner)),
     }
 
 
@@ -73,12 +80,25 @@ def _sysfs(planner: Planner, name: str, values: Mapping[str, object]) -> Subject
 
 
 def _sysctl(planner: Planner, name: str, key: str, value: object) -> Subject:
+    return Subject([items.knob(sysctl_path(key), value), *_sysctl_file(planner, key, value, name.replace("_", "-"))])
+
+
+def _sysctl_file(planner: Planner, key: str, value: object, name: str = "") -> list[Item]:
     # In sysctl.d the last file wins, and /etc/sysctl.conf comes as 99-sysctl.conf.
-    path = f"/etc/sysctl.d/zz-epyc-{name.replace('_', '-')}.conf"
-    persistent = items.file(path, "memory/sysctl.conf.j2", key=key, value=value)
-    return Subject(
-        [items.knob(f"/proc/sys/{key.replace('.', '/')}", value), *items.not_in_initramfs(planner), persistent]
-    )
+    path = f"/etc/sysctl.d/zz-epyc-{name or quote(key, safe='')}.conf"
+    return [*items.not_in_initramfs(planner), items.file(path, "memory/sysctl.conf.j2", key=key, value=value)]
+
+
+def _thp_sizes(planner: Planner) -> Subject | Keyword | None:
+    """From Linux 6.8 each size can have its own setting, which goes before `epyc_thp`. One that is off stays so."""
+    if not isinstance(thp := planner.value("thp"), str):
+        return thp if isinstance(thp, Keyword) else None
+    own = sorted({*planner.facts["state"]["system"]["thp_sizes"], *(planner.memo(memos.THP_SIZES) or [])})
+    if not own:
+        return None
+    planner.note(f"THP's sizes {', '.join(own)} had settings of their own, and now follow epyc_thp.")
+    subject = _sysfs(planner, "thp_sizes", {f"{THP}/hugepages-{size}/enabled": "inherit" for size in own})
+    return replace(subject, memo=memos.THP_SIZES.write(own))
 
 
 def _hugepages(planner: Planner) -> Subject | Keyword | None:

@@ -26,7 +26,7 @@ _REAPPLY = "epyc-reapply.service"
 _PROFILE = "epyc"
 _PARTITIONING = re.compile("cpu-partitioning|realtime")
 _OWN_SUBJECTS = {"neighbours", "tuned", "disable_neighbours"}
-_LIVE_KINDS = ("knob", "mask", "hugepages", "cpufreq", "idle", "irq", "steering")
+_LIVE_KINDS = ("knob", "mask", "hugepages", "cpufreq", "idle", "irq", "steering", "value", "disks", "nics")
 
 
 @dataclass(frozen=True)

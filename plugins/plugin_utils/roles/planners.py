@@ -11,6 +11,7 @@ from ...module_utils.cpuset import to_list
 from ...module_utils.record.store import FOLDER
 from ..hugepages.pools import Pools, hugepage_pools
 from ..planning.capacity import as_data
+from ..planning.isolated import isolated_cpus
 from ..planning.planner import Planner, RolePlan
 from ..planning.reserved import reservation
 from ..settings.setting import HOST_ROLES
@@ -56,6 +57,7 @@ def whole_plan(planner: Planner) -> dict[str, Any]:
         "profile": planner.settings.profile.name,
         "reserved_cpus": to_list(cpus.reserved),
         "workload_cpus": to_list(cpus.workload),
+        "isolated_cpus": to_list(isolated_cpus(planner)),
         "kernel_args": kernel_args(planner),
         "hugepages": as_data(pools.pools) if isinstance(pools, Pools) else [],
         **guests_data(planner),

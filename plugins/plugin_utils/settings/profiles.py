@@ -13,7 +13,7 @@ import yaml
 
 from ...module_utils.errors import EpycError
 from .catalog import CATALOG
-from .kinds import mapping, nearest, text, tidy
+from .kinds import mapping, nearest, structured, text, tidy
 from .setting import PREFIX
 
 _FOLDER = Path(__file__).parent.parent / "profiles"
@@ -87,6 +87,9 @@ def _load(given: str, own: Mapping[str, Any], chain: list[str]) -> Profile:
     ancestors = [parent.name, *parent.ancestors] if parent.name != "none" else []
     inherited = {cause: [key for key in keys if key not in values] for cause, keys in parent.yields.items()}
     reasons = {key: reason for key, reason in parent.reasons.items() if key not in values} | reasons
+    for key in (key for key in values.keys() & parent.values.keys() if CATALOG[key].merges):
+        theirs, its = structured(parent.values[key]), structured(values[key])
+        values[key] = {**theirs, **its} if isinstance(theirs, Mapping) and isinstance(its, Mapping) else its
     return Profile(name, ancestors, {**parent.values, **values}, {**inherited, **yields}, reasons)
 
 

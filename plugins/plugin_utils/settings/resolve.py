@@ -56,6 +56,8 @@ class Settings(TypedSettings):
 
     def _value(self, name: SettingName) -> object:
         values = (self._given(name), self._from_profile.get(name), CATALOG[name].default)
+        if CATALOG[name].merges and isinstance(values[0], dict) and isinstance(values[1], dict):
+            return {**values[1], **values[0]}
         return next((value for value in values if value is not None), None)
 
     def keyword(self, name: SettingName) -> Keyword | None:
@@ -73,6 +75,10 @@ class Settings(TypedSettings):
     def is_explicit(self, name: SettingName) -> bool:
         """Whether a variable set it. A profile yields to what is running; an explicit setting decides."""
         return self._given(name) is not None
+
+    def is_explicit_entry(self, name: SettingName, key: str) -> bool:
+        """The same for one entry of a mapping that merges."""
+        return isinstance(given := self._given(name), dict) and key in given
 
     def source(self, name: SettingName) -> str:
         """Where the value came from, for reasons and errors."""

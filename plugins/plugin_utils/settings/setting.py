@@ -27,6 +27,7 @@ _ROLES = (
     HostRole("kernel_cmdline", sets_pools=True),
     HostRole("memory", is_live=True, sets_pools=True),
     HostRole("cpupower", is_live=True),
+    HostRole("devices", is_live=True),
     HostRole("irq_affinity", is_live=True),
     HostRole("reserved_cores", is_live=True),
     HostRole("guests"),
@@ -66,6 +67,8 @@ class Setting:
     tunes_host: bool = True
     # Read only when asked for, so that a role which has no use for it does not need it defined.
     lazy: bool = False
+    # Whether it is a mapping whose entries add to those of the profile, and the profile's to those of its parent.
+    merges: bool = False
     # Its value appears in no message.
     secret: bool = False
 

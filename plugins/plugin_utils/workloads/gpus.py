@@ -92,8 +92,9 @@ def redirects(planner: Planner, are_on: bool) -> Subject:
 
 def _refuse_unsafe(planner: Planner, both: list[tuple[Device, Device]]) -> None:
     bridges = {bridge for gpu, nic in both for bridge in acs.between(gpu["bridges"], nic["bridges"])}
+    lent = passed_through(planner).union(planner.settings.get("vfio") or [])
     for device in planner.facts["devices"]:
-        if device["address"] in passed_through(planner) and bridges.intersection(device["bridges"]):
+        if device["address"] in lent and bridges.intersection(device["bridges"]):
             raise EpycError(
                 f"epyc_acs_redirect: {device['address']} is a guest's, and only the redirects keep that guest from "
                 "the cards beside it; set this to true and run site, before that guest starts"

@@ -62,6 +62,13 @@ argument_specs:
             are only reported.
           - 'Value: C(auto), C(grub), C(grub-bls), C(grub2), C(proxmox), C(rpm-ostree), C(sdbootutil),
             C(systemd-boot), C(none).'
+      epyc_isolated:
+        type: raw
+        description:
+          - 'The workload CPUs that C(epyc_isolation) is for, by a rule like those of C(epyc_reserved),
+            or as C({near: eth0, cores: 4}). Unset, it is all of them.'
+          - 'Value: C({per, near, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_sev:
         type: str
         description:

@@ -73,6 +73,13 @@ argument_specs:
             6.6.'
           - 'Value: integer, 100000 to 1000000000.'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_sysctl:
+        type: raw
+        description:
+          - Any sysctl. Its entries add to the profile's. One that is C(unmanaged) is left alone,
+            and one that is C(absent) is undone.
+          - 'Value: mapping of sysctl keys to values.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_profile:
         type: str
         description:
@@ -142,6 +149,13 @@ argument_specs:
           - 'The cores that the host keeps for itself: C(auto), C(minimal), C({per: socket,
             ccxs: 1}), C({per: node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - 'Value: C(auto), C(minimal), C(none), or C({per, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_isolated:
+        type: raw
+        description:
+          - 'The workload CPUs that C(epyc_isolation) is for, by a rule like those of C(epyc_reserved),
+            or as C({near: eth0, cores: 4}). Unset, it is all of them.'
+          - 'Value: C({per, near, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_tuned:
         type: str

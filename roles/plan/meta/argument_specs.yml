@@ -203,6 +203,43 @@ argument_specs:
         description:
           - Install cpupower and irqbalance where a role calls for them.
           - 'Value: boolean.'
+      epyc_nics:
+        type: raw
+        description:
+          - Queues, rings, coalescing and virtual functions of the NICs picked by C(name), C(driver)
+            or C(address). For each value, the first rule that matches wins.
+          - 'Value: list of C({name, driver, address, queues, rx_ring, tx_ring, adaptive_rx,
+            adaptive_tx, rx_usecs, rx_frames, tx_usecs, tx_frames, vfs, vfio_vfs}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_vfio:
+        type: list
+        elements: str
+        description:
+          - The PCI functions to bind to C(vfio-pci), for guests or DPDK.
+          - 'Value: list, each a PCI address in quotes, such as "0000:41:00.0".'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_disks:
+        type: raw
+        description:
+          - The scheduler, read-ahead and C(rq_affinity) of the disks picked by C(name) or C(type).
+            For each value, the first rule that matches wins.
+          - 'Value: list of C({name, type, scheduler, read_ahead_kb, rq_affinity}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_sysctl:
+        type: raw
+        description:
+          - Any sysctl. Its entries add to the profile's. One that is C(unmanaged) is left alone,
+            and one that is C(absent) is undone.
+          - 'Value: mapping of sysctl keys to values.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_sysfs:
+        type: raw
+        description:
+          - Any attribute under C(/sys), by a path that may have wildcards. Its entries add
+            to the profile's. One that is C(unmanaged) is left alone, and one that is C(absent)
+            is undone.
+          - 'Value: mapping of paths to values.'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_irq_mode:
         type: str
         description:
@@ -224,6 +261,13 @@ argument_specs:
           - 'The cores that the host keeps for itself: C(auto), C(minimal), C({per: socket,
             ccxs: 1}), C({per: node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - 'Value: C(auto), C(minimal), C(none), or C({per, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_isolated:
+        type: raw
+        description:
+          - 'The workload CPUs that C(epyc_isolation) is for, by a rule like those of C(epyc_reserved),
+            or as C({near: eth0, cores: 4}). Unset, it is all of them.'
+          - 'Value: C({per, near, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_confine:
         type: str

@@ -97,6 +97,13 @@ argument_specs:
           - 'Arguments to take away: C(name) removes every value, C(name=value) that one.'
           - 'Value: list of kernel arguments on one line.'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_isolated:
+        type: raw
+        description:
+          - 'The workload CPUs that C(epyc_isolation) is for, by a rule like those of C(epyc_reserved),
+            or as C({near: eth0, cores: 4}). Unset, it is all of them.'
+          - 'Value: C({per, near, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_tuned:
         type: str
         description:

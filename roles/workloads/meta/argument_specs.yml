@@ -157,12 +157,26 @@ argument_specs:
             sizes the pools for C(epyc_guests).'
           - 'Value: C(guests), C(none), or list of C({size, total, count, nodes, default}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_vfio:
+        type: list
+        elements: str
+        description:
+          - The PCI functions to bind to C(vfio-pci), for guests or DPDK.
+          - 'Value: list, each a PCI address in quotes, such as "0000:41:00.0".'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_reserved:
         type: raw
         description:
           - 'The cores that the host keeps for itself: C(auto), C(minimal), C({per: socket,
             ccxs: 1}), C({per: node, cores: 1}) or C({cpus: "0-3,128-131"}).'
           - 'Value: C(auto), C(minimal), C(none), or C({per, ccxs, cores, cpus}).'
+          - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
+      epyc_isolated:
+        type: raw
+        description:
+          - 'The workload CPUs that C(epyc_isolation) is for, by a rule like those of C(epyc_reserved),
+            or as C({near: eth0, cores: 4}). Unset, it is all of them.'
+          - 'Value: C({per, near, ccxs, cores, cpus}).'
           - With C(unmanaged) it is left as it is, and with C(absent) it is undone.
       epyc_guests:
         type: raw

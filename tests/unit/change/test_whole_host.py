@@ -26,6 +26,7 @@ EVERY_ROLE = {
     "profile": "virtualization",
     "guests": [guest(vcpus=2, memory="2G")],
     "workloads": ["openmp"],
+    "sysfs": {"/sys/kernel/mm/ksm/merge_across_nodes": 0},
     "services": [{"name": "cron", "nodes": 0}],
 }
 
@@ -151,7 +152,7 @@ def test_site_fails_only_where_plan_failed_and_then_has_changed_nothing(simulate
 def test_a_settled_host_takes_two_calls_and_a_drifted_role_one_more(simulated):
     host = Site(simulated())
     host.write("/etc/libvirt/qemu/db.xml", domain_xml("db"))
-    assert [result["changed"] for result in host.site(**EVERY_ROLE).results] == [True] * 7
+    assert [result["changed"] for result in host.site(**EVERY_ROLE).results] == [True] * 8
     host.calls.clear()
     again = host.site(**EVERY_ROLE)
     assert (len(host.calls), {outcome["role"] for outcome in again.outcomes}) == (2, set(HOST_ROLES))

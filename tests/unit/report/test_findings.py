@@ -179,6 +179,14 @@ def test_the_governor_of_any_cpu(healthy, driver, governor, epp, expected):
     assert evidence(host) == expected
 
 
+def test_who_holds_a_latency_request_is_named(healthy):
+    host = healthy()
+    host.write("/proc/812/comm", "tuned\n")
+    (host.root / "proc/812/fd").mkdir()
+    (host.root / "proc/812/fd/7").symlink_to("/dev/cpu_dma_latency")
+    assert evidence(host) == {"latency_request": "/dev/cpu_dma_latency is held by tuned (812)"}
+
+
 def test_boost(healthy):
     host = healthy()
     host.write(f"{CPU}/cpufreq/boost", "0\n")

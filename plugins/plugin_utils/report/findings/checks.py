@@ -14,6 +14,7 @@ _CHECKS = (
     nps.unsuited,
     power.governor,
     power.boost,
+    power.latency_request,
     arguments.ignored,
     earlier.overlapping,
     devices.far_irqs,

@@ -46,3 +46,16 @@ def boost(host: AuditedHost) -> Iterator[Finding]:
             "No core passes its base clock, which costs lightly threaded work the most.",
             "Set `epyc_boost: true`, and enable Core Performance Boost in the BIOS.",
         )
+
+
+def latency_request(host: AuditedHost) -> Iterator[Finding]:
+    if holders := host.readings["latency_holders"]:
+        yield Finding(
+            "latency_request",
+            "low",
+            "A process limits idle states",
+            f"/dev/cpu_dma_latency is held by {holders}",
+            "Its request can keep every core from its deeper idle states, whatever the plan says, and that leaves "
+            "less power for boost.",
+            "If that is meant, say so with `epyc_idle_states_disabled`. For tuned, `epyc_tuned: takeover` ends it.",
+        )

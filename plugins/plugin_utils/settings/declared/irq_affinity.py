@@ -14,8 +14,8 @@ from ..setting import Setting
 if TYPE_CHECKING:
     from ..generated.values import IrqRule
 
-_ROLE = ("irq_affinity",)
-_PATTERN = kinds.text(r"[^\s/]{1,64}", "a name, in which * and ? are wildcards")
+_ROLE = ("irq_affinity", "devices")
+PATTERN = kinds.text(r"[^\s/]{1,64}", "a name, in which * and ? are wildcards")
 _ADDRESS = kinds.text(
     r"(?:[0-9A-Fa-f*?]{1,8}:){1,2}[0-9A-Fa-f*?]{1,2}(?:\.[0-7*?])?", 'a PCI address in quotes, such as "0000:41:00.0"'
 )
@@ -41,12 +41,12 @@ def _whole(rule: IrqRule) -> IrqRule:
     return rule
 
 
+ADDRESS = kinds.Kind(_address, _ADDRESS.schema, _ADDRESS.text)
+DEVICE_PATTERNS = {"name": PATTERN, "driver": PATTERN, "address": ADDRESS}
 _RULE = kinds.fields(
     "IrqRule",
     {
-        "name": _PATTERN,
-        "driver": _PATTERN,
-        "address": kinds.Kind(_address, _ADDRESS.schema, _ADDRESS.text),
+        **DEVICE_PATTERNS,
         "mode": kinds.choice("local", "reserved", "unmanaged"),
         "cpus": kinds.cpus(),
         "xps": kinds.boolean(),

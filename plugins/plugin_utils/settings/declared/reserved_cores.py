@@ -6,15 +6,25 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from ....module_utils.errors import EpycError
-from .. import kinds
-from ..setting import Setting
+from .. import kinds, names
+from ..setting import Setting, with_the_map
 
 if TYPE_CHECKING:
-    from ..generated.values import ReservedRule
+    from ..generated.values import IsolatedRule, ReservedRule
 
 _COUNT = kinds.integer(1, 4096)
 _RULE = kinds.fields(
     "ReservedRule", {"per": kinds.choice("socket", "node"), "ccxs": _COUNT, "cores": _COUNT, "cpus": kinds.cpus()}
+)
+_ISOLATED = kinds.fields(
+    "IsolatedRule",
+    {
+        "per": kinds.choice("socket", "node"),
+        "near": names.device(r"[\w:.@/-]{1,64}", "a device's name or PCI address"),
+        "ccxs": _COUNT,
+        "cores": _COUNT,
+        "cpus": kinds.cpus(),
+    },
 )
 _WORDS = kinds.choice("auto", "minimal", "none")
 _UNIT = kinds.text(r"[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,240}", "a service's name")
@@ -60,6 +70,15 @@ def _reservation(value: object) -> Literal["auto", "minimal", "none"] | Reserved
     return rule
 
 
+def _isolated(value: object) -> IsolatedRule:
+    value = kinds.structured(value)
+    rule: IsolatedRule = _ISOLATED.parse(value if isinstance(value, dict) else {"cpus": value})
+    amounts = rule.keys() - {"per", "near"}
+    if (amounts not in ({"ccxs"}, {"cores"}) or rule.keys() >= {"per", "near"}) and rule.keys() != {"cpus"}:
+        raise EpycError("it must be {cpus: LIST}, or have ccxs or cores, with either per or near")
+    return rule
+
+
 SETTINGS = (
     Setting(
         "reserved",
@@ -69,9 +88,21 @@ SETTINGS = (
             f"{_WORDS.text}, or {_RULE.text}",
             typed_keys=_RULE.typed_keys,
         ),
-        ("reserved_cores", "irq_affinity", "kernel_cmdline", "memory", "guests", "workloads"),
+        ("reserved_cores", "irq_affinity", "kernel_cmdline", "memory", "guests", "workloads", "devices"),
         "The cores that the host keeps for itself: `auto`, `minimal`, `{per: socket, ccxs: 1}`, "
         '`{per: node, cores: 1}` or `{cpus: "0-3,128-131"}`.',
+    ),
+    Setting(
+        "isolated",
+        kinds.Kind(
+            _isolated,
+            {"anyOf": [_ISOLATED.schema, kinds.cpus().schema]},
+            _ISOLATED.text,
+            typed_keys=_ISOLATED.typed_keys,
+        ),
+        with_the_map("kernel_cmdline"),
+        "The workload CPUs that `epyc_isolation` is for, by a rule like those of `epyc_reserved`, or as "
+        "`{near: eth0, cores: 4}`. Unset, it is all of them.",
     ),
     Setting(
         "confine",

@@ -23,6 +23,14 @@ SETTINGS = (
         tunes_host=False,
     ),
     Setting(
+        "verify_noise_seconds",
+        kinds.integer(0, 600),
+        ("verify",),
+        "For how long to watch the isolated CPUs, to name what interrupts them. That fails no host.",
+        default=0,
+        tunes_host=False,
+    ),
+    Setting(
         "revert_roles",
         kinds.list_of(kinds.choice(*HOST_ROLES), split=r"[\s,]+"),
         ("revert",),

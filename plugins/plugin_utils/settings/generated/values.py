@@ -45,9 +45,15 @@ SettingName = Literal[
     "boost",
     "idle_states_disabled",
     "install_packages",
+    "nics",
+    "vfio",
+    "disks",
+    "sysctl",
+    "sysfs",
     "irq_mode",
     "irq_rules",
     "reserved",
+    "isolated",
     "confine",
     "confine_services",
     "tuned",
@@ -78,6 +84,7 @@ SettingName = Literal[
     "reboot_trial_timeout",
     "verify_fail_on_pending",
     "verify_textfile",
+    "verify_noise_seconds",
     "revert_roles",
     "bios_nps",
     "bios_l3_as_numa",
@@ -135,6 +142,31 @@ class PoolSpec(TypedDict, total=False):
     default: bool
 
 
+class NicSpec(TypedDict, total=False):
+    name: str
+    driver: str
+    address: str
+    queues: int | str
+    rx_ring: int
+    tx_ring: int
+    adaptive_rx: bool
+    adaptive_tx: bool
+    rx_usecs: int
+    rx_frames: int
+    tx_usecs: int
+    tx_frames: int
+    vfs: int
+    vfio_vfs: list[int]
+
+
+class DiskSpec(TypedDict, total=False):
+    name: str
+    type: Literal["nvme", "ssd", "hdd"]
+    scheduler: Literal["none", "mq-deadline", "kyber", "bfq"]
+    read_ahead_kb: int
+    rq_affinity: int
+
+
 class IrqRule(TypedDict, total=False):
     name: str
     driver: str
@@ -147,6 +179,14 @@ class IrqRule(TypedDict, total=False):
 
 class ReservedRule(TypedDict, total=False):
     per: Literal["socket", "node"]
+    ccxs: int
+    cores: int
+    cpus: str | list[str]
+
+
+class IsolatedRule(TypedDict, total=False):
+    per: Literal["socket", "node"]
+    near: str
     ccxs: int
     cores: int
     cpus: str | list[str]

@@ -1,10 +1,10 @@
 ---
 major_changes:
   - >-
-    Two profiles gain values, which change their hosts at the next ``site``, without a reboot. ``latency`` turns off KSM,
-    the lockup watchdogs and timer migration, slows vmstat and the hung task check, and turns on busy polling; make an
-    entry ``unmanaged`` in ``epyc_sysctl``, or ``epyc_ksm``, to keep yours. ``storage`` gives NVMe drives the scheduler
-    ``none`` and ``rq_affinity`` 2; ``epyc_disks: unmanaged`` keeps yours.
+    Two profiles gain values, which change their hosts at the next ``site``, without a reboot. ``latency`` turns off
+    KSM, the lockup watchdogs and timer migration, slows vmstat and the hung task check, and turns on busy polling.
+    To keep a value of yours, make its entry in ``epyc_sysctl``, or ``epyc_ksm``, ``unmanaged``. ``storage`` gives
+    NVMe drives the scheduler ``none`` and ``rq_affinity`` 2; ``epyc_disks: unmanaged`` keeps yours.
 minor_changes:
   - "``epyc_sysctl`` and ``epyc_sysfs`` set any kernel value, and merge through profiles."
   - The role ``devices`` sets ``epyc_nics``, ``epyc_vfio`` and ``epyc_disks``.

@@ -3,7 +3,7 @@ release_summary: >-
   To upgrade, run ``ccx.epyc.site`` once on each host. That moves the boot program from ``/usr/local/lib/epyc`` to
   ``/var/lib/epyc``, and needs no reboot; until then ``verify`` reports the old units as drift. Hosts that share
   ``/usr/local`` should be upgraded in one run. Upgrade every controller, because release 1.0.0 refuses a host whose
-  record has the new format 2.
+  record has the new format 2. Hosts with the profile ``latency`` or ``storage`` gain values; see the major changes.
 major_changes:
   - >-
     ``plan``, ``site --check`` and ``site`` try the whole plan on the host first, and give every refusal at once.

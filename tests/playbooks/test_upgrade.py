@@ -43,6 +43,8 @@ def test_from_release_1_0(simulated, tmp_path, upgrade):
         plan = json.loads(path.read_text())["plan"]
         for one in (plan, stored["plan"]):
             one["decisions"] = {made["subject"]: made["value"] for made in one["decisions"]}
+        # The profile has gained these.
+        del plan["decisions"]["ksm"], plan["decisions"]["sysctl"]
         assert {key: plan[key] for key in stored["plan"]} == stored["plan"]
         assert recap(playbook("ccx.epyc.site", hosts, tmp_path), "one")["changed"] == 0
         assert playbook("ccx.epyc.verify", hosts, tmp_path).returncode == 0

@@ -76,6 +76,8 @@ class _Kernel(Sysroot):
 
     def set_nic(self, name, command, fields):
         self.site.nics[name].update(zip(STRUCTURES[command - 1].split(), fields, strict=True))
+        # As igb and e1000e do.
+        self.site.nics[name]["rx_pending"] = (self.site.nics[name].get("rx_pending", 0) + 7) // 8 * 8
         self.site.reopened.append(name)
         self.site.write(f"/sys/class/net/{name}/carrier", f"{int(not self.site.kills_link(self.site.nics[name]))}\n")
 

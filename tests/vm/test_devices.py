@@ -23,7 +23,14 @@ SETTINGS = {
     "epyc_thp": "never",
     "epyc_nics": [RULE, {"name": "fast0", "tx_ring": 512}],
     "epyc_disks": [{"type": "nvme", "scheduler": "mq-deadline", "read_ahead_kb": 512, "rq_affinity": 2}],
-    "epyc_sysctl": {"vm.dirty_bytes": 1 << 26, "net.ipv4.tcp_rmem": [4096, 131072, 16777216]},
+    "epyc_sysctl": {
+        "vm.dirty_bytes": 1 << 26,
+        "net.ipv4.tcp_rmem": [4096, 131072, 16777216],
+        "net.ipv4.ip_forward": 1,
+        "net.ipv4.conf.*.arp_ignore": 2,
+        "net.ipv4.conf.lo.arp_ignore": "unmanaged",
+        "net.ipv4.conf.fast0.arp_ignore": 1,
+    },
     "epyc_sysfs": {"/sys/class/net/fast*/gro_flush_timeout": 2000},
 }
 QUESTIONS = {
@@ -34,6 +41,8 @@ QUESTIONS = {
     "drivers": f"basename -a - $(readlink {PF}/virtfn*/driver)",
     "disk": "cd /sys/block/nvme0n1/queue; grep -o '\\[.*]' scheduler; cat read_ahead_kb rq_affinity",
     "sysctl": "sysctl -n vm.dirty_bytes vm.dirty_ratio net.ipv4.tcp_rmem",
+    "ip": "cd /proc/sys/net/ipv4/conf; cat all/forwarding all/accept_redirects",
+    "arp": "cd /proc/sys/net/ipv4/conf; cat all/arp_ignore fast0/arp_ignore lo/arp_ignore",
     "flush": "cat /sys/class/net/fast0/gro_flush_timeout",
     "thp": f"grep -o '\\[.*]' {SMALL_THP}",
 }
@@ -45,6 +54,8 @@ TUNED = {
     "drivers": "- igbvf vfio-pci",
     "disk": "[mq-deadline] 512 2",
     "sysctl": "67108864 0 4096 131072 16777216",
+    "ip": "1 0",
+    "arp": "2 1 0",
     "flush": "2000",
     "thp": "[inherit]",
 }
@@ -67,7 +78,7 @@ def guest(boot):
         pytest.skip("this QEMU has no igb; 8.1 has")
     guest = boot("network", IGB)
     guest.write("/etc/systemd/network/20-igb.network", "[Match]\nDriver=igb\n[Network]\nAddress=10.0.4.15/24\n")
-    guest.run(f"networkctl reload; echo always > {SMALL_THP}")
+    guest.run(f"networkctl reload; sysctl net.ipv4.conf.all.accept_redirects=0; echo always > {SMALL_THP}")
     guest.before = state(guest)
     return guest
 

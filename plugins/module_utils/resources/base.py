@@ -105,8 +105,14 @@ class ValueResource(Resource[ItemT, LedgerT], Generic[ItemT, LedgerT, ValueT]):
     def before_writing(self) -> None:
         """The moment to queue commands with `run.later`."""
 
+    def label(self, part: str) -> str:
+        """What to show before a part's value, where the resource's name does not tell which it is."""
+        return ""
+
     def show(self, values: dict[str, ValueT]) -> str:
-        distinct = list(dict.fromkeys(map(str, values.values())))
+        distinct = list(dict.fromkeys(f"{self.label(part)} {value}".lstrip() for part, value in values.items()))
+        if any(map(self.label, values)):
+            return ", ".join(distinct)
         shown = ", ".join(distinct[:4]) + (", ..." if len(distinct) > 4 else "")
         return shown if len(values) < 2 else f"{shown} (in {len(values)} places)"
 

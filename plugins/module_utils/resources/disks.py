@@ -44,9 +44,15 @@ class Disks(Attributes[DisksItem, Ledger]):
                 shown = self.host.value(path) if rules else None
                 if shown and (option != "scheduler" or "[" in shown):
                     values.update((path, str(rule[option])) for rule in reversed(rules) if option in rule)
+        for rule in self.items[-1]["rules"]:
+            if "name" in rule and not any(self._matches(rule, disk) for disk in self.host.listdir("/sys/block")):
+                self.run.warnings.append(f"epyc_disks: no disk in /sys/block matches {rule['name']}")
         if not values:
             raise NotApplicable("no disk matches a rule now")
         return values
+
+    def label(self, part: str) -> str:
+        return part.removeprefix("/sys/block/").replace("/queue/", " ")
 
     def _matches(self, rule: DiskRule, disk: str) -> bool:
         """A type leaves out loop devices, arrays and volumes, which have no hardware."""

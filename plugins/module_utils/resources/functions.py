@@ -78,6 +78,11 @@ class Vfs(ValueResource[VfsItem, Ledger, int]):
         for function in filter(None, (_virtual(self.run, part, number) for number in range(self.read(part)))):
             if use := use_of(self.host, function):
                 raise EpycError(f"another number of VFs on {part} would destroy {function}, and {use}")
+        if self.read(part):
+            self.run.warnings.append(f"the VFs of {part} are destroyed, with any MAC or VLAN that they were given")
+
+    def label(self, part: str) -> str:
+        return part
 
     def write(self, part: str, value: int) -> None:
         # The kernel goes from one count to another only by way of none.
@@ -109,6 +114,9 @@ class Vfio(ValueResource[VfioItem, VfioLedger, str]):
     def require_writable(self, part: str) -> None:
         if use := use_of(self.host, part):
             raise EpycError(f"{part} keeps its driver {self.read(part)}, since {use}")
+
+    def label(self, part: str) -> str:
+        return part
 
     def write(self, part: str, value: str) -> None:
         folder = f"{PCI_DIR}/{part}"

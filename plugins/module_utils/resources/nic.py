@@ -71,6 +71,10 @@ class Nics(ValueResource[NicsItem, Ledger, int]):
             for key in (key for key in _FIELDS if key in asked):
                 if (value := self._fitted(source, name, key, asked[key])) is not None:
                     parts[f"{port}/{key}"] = value
+        for rule in self.items[-1]["nics"]:
+            if not any(matches(rule, source) for source, _ in self._ports.values()):
+                picks = " ".join(str(value) for key, value in rule.items() if key != "values")
+                self.run.warnings.append(f"epyc_nics: no NIC matches {picks}; for a bond or a VLAN, name its ports")
         if not parts and not self.originals:
             raise NotApplicable("no NIC matches a rule now")
         return parts
@@ -86,13 +90,19 @@ class Nics(ValueResource[NicsItem, Ledger, int]):
         (name, field), before = self._locate(part), self.read(part)
         had_link = self._has_link(name)
         self._set(name, field, value)
+        asked = f"{part.rpartition('/')[2]} {value}"
         if had_link and not self._regains_link(name):
             self._set(name, field, before)
             state = "is up again" if self._regains_link(name) else "is still down"
-            raise Rejected(f"{name} lost its link with {part.rpartition('/')[2]} {value}; with {before} it {state}")
+            raise Rejected(f"{name} lost its link with {asked}; with {before} it {state}")
+        if (taken := self.read(part)) != value:
+            self._set(name, field, before)
+            if had_link:
+                self._regains_link(name)
+            raise Rejected(f"the driver of {name} makes {taken} of {asked}, so give that; it has {before} again")
 
-    def show(self, values: dict[str, int]) -> str:
-        return ", ".join(dict.fromkeys(f"{part.rpartition('/')[2]} {value}" for part, value in values.items()))
+    def label(self, part: str) -> str:
+        return f"{self._locate(part)[0]} {part.rpartition('/')[2]}"
 
     @cached_property
     def _ports(self) -> dict[str, tuple[Source, str]]:

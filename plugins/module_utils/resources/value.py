@@ -17,6 +17,16 @@ from .knob import Attributes
 _SWITCHES = {"y": "1", "n": "0"}
 # Setting one of such a pair zeroes the other, so both are recorded. Only the ratio can be written as 0.
 _RATIO_OR_BYTES = re.compile(r"(/proc/sys/vm/dirty(?:_background)?)_(?:ratio|bytes)")
+# Writing either sets accept_redirects to the opposite.
+_FORWARDING = ("/proc/sys/net/ipv4/ip_forward", "/proc/sys/net/ipv4/conf/all/forwarding")
+_REDIRECTS = "/proc/sys/net/ipv4/conf/all/accept_redirects"
+# Once under /proc/sys/kernel, these stay until a reboot.
+_ONE_WAY = {
+    "modules_disabled": "1",
+    "kexec_load_disabled": "1",
+    "unprivileged_bpf_disabled": "1",
+    "yama/ptrace_scope": "3",
+}
 
 
 class ValueItem(Item):
@@ -24,6 +34,8 @@ class ValueItem(Item):
     value: str
     # Whether a kernel without it is worth a warning. A profile's values are not.
     is_expected: bool
+    # Narrower paths with values of their own, the narrowest last. An empty value spares its paths.
+    exceptions: list[list[str]]
 
 
 def is_same(found: str, wanted: str) -> bool:
@@ -42,14 +54,24 @@ class Value(Attributes[ValueItem, Ledger]):
 
     def wanted(self) -> dict[str, str]:
         if not self._values:
-            if self.items[-1]["is_expected"]:
+            if self.items[-1]["is_expected"] and not self.host.glob(self.name):
                 self.run.warnings.append(f"this kernel has no {self.name}; check its spelling, or load its module")
             raise NotApplicable(f"this kernel has no {self.name}")
         for path in self._values:
             self._require_plain(path)
         if pair := _RATIO_OR_BYTES.fullmatch(self.name):
             return {f"{pair[1]}_ratio": "0", f"{pair[1]}_bytes": "0", **self._values}
+        if self.name in _FORWARDING and self._values[self.name] == "1":
+            return {**self._values, _REDIRECTS: "0"}
         return self._values
+
+    def write_all(self, changes: dict[str, str]) -> None:
+        """Undoing one part can change another that was already as at first."""
+        others = (part for part in self._returning if part not in changes and self.host.exists(part))
+        super().write_all({**changes, **{part: self.originals[part] for part in others}})
+
+    def label(self, part: str) -> str:
+        return part.rpartition("/")[2] if part != self.name and part not in self._values and self.items else ""
 
     def read(self, part: str) -> str:
         found, wanted = super().read(part), self._values.get(part)
@@ -69,11 +91,16 @@ class Value(Attributes[ValueItem, Ledger]):
 
     @cached_property
     def _values(self) -> dict[str, str]:
-        return dict.fromkeys(self.host.glob(self.name), self.items[-1]["value"]) if self.items else {}
+        entries = [[self.name, item["value"]] for item in self.items[-1:]]
+        entries += [entry for item in self.items[-1:] for entry in item["exceptions"]]
+        values = {path: value for pattern, value in entries for path in self.host.glob(pattern)}
+        return {path: value for path, value in values.items() if value}
 
     def _require_plain(self, path: str) -> None:
         require_free(path)
         require_free(self.host.resolve(path))
+        if _ONE_WAY.get(path.removeprefix("/proc/sys/kernel/")) == self._values[path]:
+            raise EpycError(f"{path} could not be put back without a reboot; set it in a file of your own")
         if self.host.is_dir(path):
             raise EpycError(f"{path} is a folder")
         if not self._mode(path) & stat.S_IRUSR:

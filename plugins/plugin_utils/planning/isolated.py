@@ -19,7 +19,7 @@ USUAL_KINDS = ("nohz_full", "rcu_nocbs", "managed_irq")
 @decision
 def chosen_cpus(planner: Planner) -> CpuSet:
     """Those of `epyc_isolated`; empty where it is unset."""
-    if not (rule := planner.settings.get("isolated")):
+    if not (rule := planner.settings.get("isolated")) or planner.settings["isolation"] == "none":
         return frozenset()
     try:
         cpus = _listed(planner, rule["cpus"]) if "cpus" in rule else _counted(planner, rule)

@@ -148,7 +148,7 @@ def _of_subject(planner: Planner, piece: Piece) -> tuple[str, str] | None:
         if own in (None, *(word.value for word in Keyword)) or is_same(piece["value"], str(own)):
             return None
         return (
-            f"the plan has {own}, and {_WHO_WINS['sysctl']}",
+            f"the plan has {own}, and {_who_wins(piece)}",
             f"remove it there, or set {key}: unmanaged in epyc_sysctl",
         )
     if topic == "reserved":
@@ -172,8 +172,14 @@ def _of_subject(planner: Planner, piece: Piece) -> tuple[str, str] | None:
     if topic == "idle_states_disabled":
         effect += "this argument decides which idle states there are"
     else:
-        effect += _WHO_WINS[piece["source"]]
+        effect += _who_wins(piece)
     return effect, f"{_removal(piece)}, or set epyc_{topic}: unmanaged"
+
+
+def _who_wins(piece: Piece) -> str:
+    if piece["source"] == "sysctl" and piece["file"].rpartition("/")[2] > "zz-epyc-":
+        return "this file sorts after ours, so it wins at each boot"
+    return _WHO_WINS[piece["source"]]
 
 
 def _of_cpus(planner: Planner, piece: Piece) -> tuple[str, str] | None:

@@ -80,13 +80,17 @@ def _sysfs(planner: Planner, name: str, values: Mapping[str, object]) -> Subject
 
 
 def _sysctl(planner: Planner, name: str, key: str, value: object) -> Subject:
-    return Subject([items.knob(sysctl_path(key), value), *_sysctl_file(planner, key, value, name.replace("_", "-"))])
+    return Subject(
+        [items.knob(sysctl_path(key), value), *_sysctl_file(planner, name.replace("_", "-"), {key: str(value)})]
+    )
 
 
-def _sysctl_file(planner: Planner, key: str, value: object, name: str = "") -> list[Item]:
+def _sysctl_file(planner: Planner, name: str, values: dict[str, str]) -> list[Item]:
     # In sysctl.d the last file wins, and /etc/sysctl.conf comes as 99-sysctl.conf.
-    path = f"/etc/sysctl.d/zz-epyc-{name or quote(key, safe='')}.conf"
-    return [*items.not_in_initramfs(planner), items.file(path, "memory/sysctl.conf.j2", key=key, value=value)]
+    path = f"/etc/sysctl.d/zz-epyc-{quote(name, safe='')}.conf"
+    # A key after a minus sign is spared by wildcards.
+    lines = "\n".join(f"{key} = {value}" if value else f"-{key}" for key, value in values.items())
+    return [*items.not_in_initramfs(planner), items.file(path, "memory/sysctl.conf.j2", lines=lines)]
 
 
 def _thp_sizes(planner: Planner) -> Subject | Keyword | None:

@@ -92,6 +92,8 @@ def test_values_compare_as_the_kernel_prints(found, wanted, same):
         ({"sysfs": {"/sys/power/state": "mem"}}, "makes the kernel act"),
         ({"sysfs": {"/sys/module": "1"}}, "is a folder"),
         ({"sysctl": {"vm.dirty_bytes": 8192, "vm.dirty_ratio": 3}}, "each zero the other"),
+        ({"sysfs": {"/proc/sys/vm/swappiness": 1}}, "belongs in epyc_sysctl"),
+        ({"sysctl": {"kernel.modules_disabled": 1}}, "without a reboot"),
         ({"sysctl": {"vm.drop_caches": 3}}, "write-only"),
         ({"sysctl": {"kernel.osrelease": 3}}, "read-only"),
         ({"sysctl": {"vm.swappiness": "1\nkernel.panic = 1"}}, "one line"),
@@ -101,7 +103,7 @@ def test_values_compare_as_the_kernel_prints(found, wanted, same):
 def test_what_is_not_a_free_value_is_refused_before_any_write(host, values, cause):
     host.write("/etc/passwd", "root\n")
     (host.root / "sys/link").symlink_to("../etc/passwd")
-    for name, mode in (("vm/drop_caches", 0o200), ("kernel/osrelease", 0o444)):
+    for name, mode in (("vm/drop_caches", 0o200), ("kernel/osrelease", 0o444), ("kernel/modules_disabled", 0o644)):
         host.write(f"/proc/sys/{name}", "6.1\n")
         (host.root / "proc/sys" / name).chmod(mode)
     with pytest.raises(EpycError, match=cause):
@@ -114,6 +116,58 @@ def test_the_plan_names_an_operator_s_file_that_it_overrides(host):
     (piece,) = host.plan(profile="latency")["earlier_tuning"]
     assert "50-own.conf" in str(piece)
     assert "vm.stat_interval: unmanaged in epyc_sysctl" in str(piece)
+
+
+def test_a_file_that_sorts_after_ours_is_said_to_win(host):
+    host.write("/etc/sysctl.d/zz-local.conf", "vm.swappiness=30\n")
+    assert "wins at each boot" in str(host.plan(sysctl={"vm.swappiness": 10})["earlier_tuning"])
+
+
+def test_a_narrower_entry_goes_before_its_wildcard_however_they_come_and_go(host):
+    paths = [f"/proc/sys/net/ipv4/conf/{name}/rp_filter" for name in ("eth1", "eth2", "lo")]
+    for path in paths:
+        host.write(path, "0\n")
+    before = host.tree()
+    narrow = {"net.ipv4.conf.eth1.rp_filter": 1, "net.ipv4.conf.lo.rp_filter": "unmanaged"}
+    wide = {"net.ipv4.conf.*.rp_filter": 2}
+    for entries, expected in [
+        (narrow, "100"),
+        (narrow | wide, "120"),
+        (wide, "222"),
+        (wide | narrow, "120"),
+        (narrow, "100"),
+    ]:
+        host.site(sysctl=entries)
+        assert "".join(map(host.read, paths)) == expected
+        assert not host.site(sysctl=entries).changed
+        if expected == "120":
+            (file,) = host.root.glob("etc/sysctl.d/zz-epyc-*")
+            assert file.read_text().splitlines()[2:] == [
+                "net.ipv4.conf.eth1.rp_filter = 1",
+                "-net.ipv4.conf.lo.rp_filter",
+            ]
+    host.revert()
+    assert host.tree() == before
+
+
+def test_undoing_forwarding_does_not_let_redirects_in(host):
+    forward, redirects = "/proc/sys/net/ipv4/ip_forward", "/proc/sys/net/ipv4/conf/all/accept_redirects"
+
+    class Forwarding(Sysroot):
+        """After inet_forward_change() in net/ipv4/devinet.c."""
+
+        def poke(self, path, value):
+            super().poke(path, value)
+            if path == forward:
+                super().poke(redirects, str(1 - int(value)))
+
+    host.open_host = Forwarding
+    for original in "01":
+        host.write(forward, "0\n")
+        host.write(redirects, f"{original}\n")
+        host.site(sysctl={"net.ipv4.ip_forward": 1})
+        host.revert()
+        assert (host.read(forward), host.read(redirects)) == ("0", original)
 
 
 def test_a_key_that_the_kernel_lacks_draws_a_warning_unless_it_is_the_profiles(host):

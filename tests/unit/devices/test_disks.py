@@ -46,6 +46,13 @@ def test_storage_sets_its_drives_and_one_that_comes_later(host):
     assert not host.role("devices", profile="storage").changed
 
 
+def test_a_name_that_is_no_disk_draws_a_warning(host):
+    assert (
+        "no disk in /sys/block matches sda1"
+        in host.role("devices", disks=[{"name": "sda1", "rq_affinity": 2}]).notices[0]
+    )
+
+
 def test_a_scheduler_that_the_kernel_lacks_is_named(host):
     with pytest.raises(EpycError, match="refused 'bfq' for /sys/block/sda/queue/scheduler"):
         host.role("devices", disks=[{"type": "hdd", "scheduler": "bfq"}])

@@ -27,7 +27,7 @@ def test_functions_are_made_bound_counted_anew_and_removed(host):
     assert host.site(**vfs(2, 1), vfio=CARD).changed
     assert (host.drivers(VFS), host.drivers(CARD)) == (["iavf", "vfio-pci"], ["vfio-pci"])
     assert not host.site(**vfs(2, 1), vfio=CARD).changed
-    host.site(**vfs(3, 0, 1), vfio=CARD)
+    assert "with any MAC or VLAN" in " ".join(host.site(**vfs(3, 0, 1), vfio=CARD).notices)
     assert host.drivers(VFS) == ["vfio-pci", "vfio-pci", "iavf"]
     host.site(**vfs(3, 0), vfio=CARD)
     assert host.drivers(VFS) == ["vfio-pci", "iavf", "iavf"]

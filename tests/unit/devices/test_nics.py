@@ -70,6 +70,18 @@ def test_a_change_after_which_the_link_stays_down_is_taken_back(host):
     assert host.reopened == []
 
 
+def test_a_value_that_the_driver_rounds_is_taken_back(host):
+    with pytest.raises(EpycError, match="the driver of eth0 makes 1008 of rx_ring 1001"):
+        host.role("devices", nics=[{"name": "eth0", "rx_ring": 1001}])
+    assert host.nics["eth0"]["rx_pending"] == 256
+
+
+def test_a_check_names_each_nic_and_a_rule_that_matches_none(host):
+    run = host.role("devices", check=True, nics=[{"name": "bond0", "queues": 2}, {"name": "eth*", "rx_ring": 512}])
+    assert run.having("changed")["nics values"]["wanted"] == "eth0 rx_ring 512, eth1 rx_ring 512"
+    assert "no NIC matches bond0" in " ".join(run.notices)
+
+
 def test_revert_finishes_once_the_nic_is_gone(host):
     host.role("devices", nics=AUTO)
     del host.nics["eth0"]

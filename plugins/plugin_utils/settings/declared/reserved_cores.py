@@ -72,6 +72,8 @@ def _reservation(value: object) -> Literal["auto", "minimal", "none"] | Reserved
 
 def _isolated(value: object) -> IsolatedRule:
     value = kinds.structured(value)
+    if str(value).strip().lower() == "none":
+        raise EpycError("to isolate no CPU, leave it unset and make epyc_isolation none")
     rule: IsolatedRule = _ISOLATED.parse(value if isinstance(value, dict) else {"cpus": value})
     amounts = rule.keys() - {"per", "near"}
     if (amounts not in ({"ccxs"}, {"cores"}) or rule.keys() >= {"per", "near"}) and rule.keys() != {"cpus"}:

@@ -26,12 +26,18 @@ def sysctl_path(key: str) -> str:
     return f"/proc/sys/{key.translate(_SWAP)}"
 
 
+def _sysfs_path(key: str) -> str:
+    if key.startswith("/proc/sys/"):
+        raise EpycError("it belongs in epyc_sysctl")
+    return key
+
+
 def _value(value: object) -> str:
-    value = int(value) if isinstance(value, bool) else Keyword.UNMANAGED.value if value is None else value
+    value = int(value) if isinstance(value, bool) else Keyword.UNMANAGED.value if value in (None, "", []) else value
     text = " ".join(map(kinds.tidy, value)) if isinstance(value, list) else kinds.tidy(value)
     if not text.replace("\t", " ").isprintable():
         raise EpycError("its value must be one line")
-    return text.lower() if text.lower() in [word.value for word in Keyword] else " ".join(text.split())
+    return text.lower() if text.lower() in [word.value for word in Keyword] else " ".join(text.split()) or "unmanaged"
 
 
 def _values(spell: Callable[[str], str], path_of: Callable[[str], str], what: str) -> kinds.Kind:
@@ -59,7 +65,7 @@ SETTINGS = (
     Setting("sysctl", _values(sysctl_key, sysctl_path, "sysctl keys"), ("memory",), f"Any sysctl. {_HOW}", merges=True),
     Setting(
         "sysfs",
-        _values(str, str, "paths"),
+        _values(str, _sysfs_path, "paths"),
         ("devices",),
         f"Any attribute under `/sys`, by a path that may have wildcards. {_HOW}",
         merges=True,

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Numbers and lists as plans, refusals and the report word them."""
+"""Numbers, lists and failures as plans, refusals and the report word them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
 
 
@@ -25,6 +25,12 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.2g} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def why_failed(result: Mapping[str, object]) -> str:
+    """A module that could not start, as under a refusing sudo, leaves the cause in its output."""
+    said = (str(result.get(name) or "").strip() for name in ("msg", "module_stderr", "module_stdout"))
+    return " ".join(filter(None, said))[:1000] or "the host could not be read"
 
 
 def now() -> str:

@@ -57,27 +57,37 @@ def find_generation(vendor: str | None, family: int | None, model: int | None) -
     return next((g for g in GENERATIONS if g.family == family and g.first_model <= model <= g.last_model), None)
 
 
+def cpu_info(vendor: str | None, brand: str, family: int | None, model: int | None, stepping: int | None) -> CpuInfo:
+    """What follows from a processor's name and numbers, on any system."""
+    generation, brand = find_generation(vendor, family, model), " ".join(brand.split())
+    is_epyc = _is_epyc(brand, generation)
+    return {
+        "vendor": vendor,
+        "model_name": brand or None,
+        "family": family,
+        "model": model,
+        "stepping": stepping,
+        "is_epyc": is_epyc,
+        "codename": _codename(brand, generation) if is_epyc and generation else None,
+        "zen": generation.zen if generation else None,
+        "march": f"znver{generation.zen.rstrip('c')}" if generation else None,
+        "page_1g": None,
+    }
+
+
 def read_identity(host: Host) -> tuple[CpuInfo, bool | None]:
     """The processor, and whether it is a guest's."""
     fields = _first_entry(host)
-    vendor, brand = fields.get("vendor_id"), fields.get("model name") or fields.get("cpu")
-    family, model = natural(fields.get("cpu family")), natural(fields.get("model"))
-    flags = fields["flags"].split() if "flags" in fields else None
-    generation = find_generation(vendor, family, model)
-    is_epyc = _is_epyc(brand or "", generation) if fields else None
-    cpu: CpuInfo = {
-        "vendor": vendor,
-        "model_name": brand,
-        "family": family,
-        "model": model,
-        "stepping": natural(fields.get("stepping")),
-        "is_epyc": is_epyc,
-        "codename": _codename(brand or "", generation) if is_epyc and generation else None,
-        "zen": generation.zen if generation else None,
-        "march": f"znver{generation.zen.rstrip('c')}" if generation else None,
-        "page_1g": None if flags is None else "pdpe1gb" in flags,
-    }
-    return cpu, None if flags is None else "hypervisor" in flags
+    brand = fields.get("model name") or fields.get("cpu", "")
+    family, model, stepping = (natural(fields.get(name)) for name in ("cpu family", "model", "stepping"))
+    cpu = cpu_info(fields.get("vendor_id"), brand, family, model, stepping)
+    if not fields:
+        cpu["is_epyc"] = None
+    if "flags" not in fields:
+        return cpu, None
+    flags = fields["flags"].split()
+    cpu["page_1g"] = "pdpe1gb" in flags
+    return cpu, "hypervisor" in flags
 
 
 def _first_entry(host: Host) -> dict[str, str]:

@@ -16,12 +16,12 @@ from ..settings.generated.values import GuestSpec
 from ..settings.kinds import nearest
 from ..settings.resolve import Settings
 from ..settings.setting import Keyword
-from ..wording import count, memory, some
+from ..wording import count, some
 from . import record
 from .layout import topology_of
-from .model import POWER_POLICY, Readings, Values, Vm
+from .model import POWER_POLICY, Readings, Vm
 from .sizing import Room, Shape, values_for
-from .steps import ABSENT_GUESTS, Step, outcome
+from .steps import ABSENT_GUESTS, Step, outcome, policy_step, vm_step
 
 _USED_KEYS = ("name", "count", "vcpus", "memory")
 
@@ -59,7 +59,7 @@ class EsxiHost(OtherHost):
 
     def listed(self, settings: Settings) -> list[Vm]:
         entries = settings.get("guests") or []
-        return [vm for vm in self.readings.vms if any(names(entry, vm.name) for entry in entries)]
+        return [vm for vm in self.readings.vms if any(matches(entry, vm.name) for entry in entries)]
 
     def wanted(self, settings: Settings) -> Wanted:
         wanted, policy = Wanted(), settings.get("esxi_power_policy")
@@ -74,8 +74,7 @@ class EsxiHost(OtherHost):
                 wanted.vms.append((vm, shape))
                 wanted.notes += _remarks(vm, shape)
             else:
-                size = f"{count(vm.vcpus, 'vCPU')} and {memory(vm.memory_mb)}"
-                why = f"its {size} divide evenly into no number of this host's nodes ({self.room})"
+                why = f"its {vm.size} divide evenly into no number of this host's nodes ({self.room})"
                 wanted.left[f"guest {vm.name}"] = vm.obstacle or why
         for entry in settings.get("guests") or []:
             self._check_entry(entry, wanted)
@@ -84,27 +83,26 @@ class EsxiHost(OtherHost):
         return wanted
 
     def _absent(self, settings: Settings) -> list[str]:
-        """A cluster's hosts can share one list, so these are no error. Likely slips come first."""
+        """The listed names that match no VM, likely typos first. They are no error: a cluster can share one list."""
         here = [*(vm.name for vm in self.readings.vms), *self.readings.unreadable]
         unlisted = set(here).difference(vm.name for vm in self.listed(settings))
-        entries = [entry for entry in settings.get("guests") or [] if not any(names(entry, name) for name in here)]
+        entries = [entry for entry in settings.get("guests") or [] if not any(matches(entry, name) for name in here)]
         hints = {one["name"]: "" if is_pattern(one["name"]) else nearest(one["name"], unlisted) for one in entries}
         return [name + hints[name] for name in sorted(hints, key=lambda name: not hints[name])]
 
     def _check_entry(self, entry: GuestSpec, wanted: Wanted) -> None:
-        lost = [other for other in self.readings.unreadable if names(entry, other)]
+        lost = [other for other in self.readings.unreadable if matches(entry, other)]
         wanted.left |= {f"guest {other}": "ESXi cannot read its configuration" for other in lost}
-        for vm in (vm for vm in self.readings.vms if names(entry, vm.name)):
+        for vm in (vm for vm in self.readings.vms if matches(entry, vm.name)):
             memory_kb = vm.memory_mb << 10
             if entry.get("vcpus", vm.vcpus) != vm.vcpus or entry.get("memory", memory_kb) != memory_kb:
-                size = f"{count(vm.vcpus, 'vCPU')} and {memory(vm.memory_mb)}"
-                wanted.notes.append(f"{vm.name} keeps its {size}: no VM is resized on ESXi.")
+                wanted.notes.append(f"{vm.name} keeps its {vm.size}: no VM is resized on ESXi.")
         if unused := [key for key in entry if key not in _USED_KEYS]:
             wanted.notes.append(f"These keys of epyc_guests have no effect on ESXi: {some(unused)}.")
 
     def plan(self, settings: Settings) -> dict[str, Any]:
         wanted = self.wanted(settings)
-        steps = self.steps(settings, prunes(settings, whole_host=True))
+        steps = self.steps(settings)
         decisions = (
             [Decision(POWER_POLICY, wanted.policy, settings.reason("esxi_power_policy"))] if wanted.policy else []
         )
@@ -117,7 +115,7 @@ class EsxiHost(OtherHost):
         return self.plan_of(settings, decisions, dict.fromkeys(notes), guests)
 
     def summary(self, settings: Settings, host_name: str, lines: list[str]) -> list[str]:
-        steps = [step for step in self.steps(settings, prunes(settings, whole_host=True)) if step.has_work]
+        steps = [step for step in self.steps(settings) if step.has_work]
         now, later = ([step.item for step in steps if bool(step.wait) is waits] for waits in (False, True))
         # Plans that are alike are shown once, under their hosts' names in the inventory.
         is_alias = self.readings.name.lower() != host_name.lower()
@@ -142,7 +140,9 @@ class EsxiHost(OtherHost):
             "cores_per_socket": shape.cores_per_socket or vm.cores_per_socket,
         }
 
-    def steps(self, settings: Settings, prune: bool) -> list[Step]:
+    def steps(self, settings: Settings, whole_host: bool = True) -> list[Step]:
+        """`whole_host` is false where the role runs in a play of the operator's own."""
+        prune = _prunes(settings, whole_host)
         wanted, listed = self.wanted(settings), {vm.id for vm in self.listed(settings)}
         steps = [vm_step(vm, values_for(vm, shape)) for vm, shape in wanted.vms]
         if _undoes(settings["guests"], prune):
@@ -162,7 +162,7 @@ class EsxiHost(OtherHost):
         if "esxi" not in (settings["verify_roles"] or ["esxi"]):
             return []
         outcomes: list[OutcomeData] = []
-        for step in self.steps(settings, prunes(settings, whole_host=True)):
+        for step in self.steps(settings):
             found = step.outcome()
             if found["changed"] and step.dropped:
                 found.update({"status": DRIFT, "detail": f"{step.dropped}, but still tuned; ccx.epyc.esxi undoes it"})
@@ -177,7 +177,7 @@ class EsxiHost(OtherHost):
         return outcomes + self.left_alone(settings)
 
 
-def prunes(settings: Settings, whole_host: bool) -> bool:
+def _prunes(settings: Settings, whole_host: bool) -> bool:
     """As on Linux: with no profile and no settings, nothing is undone."""
     asks = (
         settings.profile.name != "none" or settings.is_explicit("guests") or settings.is_explicit("esxi_power_policy")
@@ -185,20 +185,11 @@ def prunes(settings: Settings, whole_host: bool) -> bool:
     return asks and (whole_host if settings["prune"] is None else bool(settings["prune"]))
 
 
-def policy_step(readings: Readings, wanted: Values) -> Step:
-    originals = record.decode(record.in_motd(readings.motd), f"the line of ccx.epyc in the host's {record.MOTD}")
-    return Step({POWER_POLICY: readings.policy}, originals, wanted, on_offer=readings.policies_on_offer)
-
-
-def vm_step(vm: Vm, wanted: Values) -> Step:
-    return Step(vm.values, record.decode(vm.record, f"the setting {record.VM_KEY} of the VM {vm.name}"), wanted, vm)
-
-
 def _undoes(value: object, prune: bool) -> bool:
     return value is Keyword.ABSENT or (prune and value is not Keyword.UNMANAGED)
 
 
-def names(entry: GuestSpec, name: str) -> bool:
+def matches(entry: GuestSpec, name: str) -> bool:
     """Brackets are common in vSphere's names, so they also stand for themselves."""
     return any(fnmatchcase(name, pattern) for pattern in (entry["name"].replace("[", "[[]"), entry["name"]))
 

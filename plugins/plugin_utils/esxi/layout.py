@@ -18,7 +18,7 @@ _UNTOLD = "ESXi does not tell which cores share an L3"
 
 
 def topology_of(hardware: Hardware, cores_per_ccx: int | None = None) -> Topology:
-    """`cores_per_ccx` is the operator's word for it."""
+    """`cores_per_ccx`, if the operator gave it, goes before what the processor's model suggests."""
     threads, parts = hardware.threads_per_core, {}
     for socket, in_socket in hardware.sockets.items():
         for node, found in hardware.nodes.items():

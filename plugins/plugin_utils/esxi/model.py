@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...module_utils.topology.model import CpuInfo, Device
+from ..wording import count, memory
 
 # The values that are managed, by name. An empty one is unset, which leaves it to ESXi.
 Values = dict[str, str]
@@ -36,7 +37,7 @@ class Hardware:
     cpu: CpuInfo
     virtual: bool
     threads_per_core: int
-    # The CPUs of each.
+    # Each socket's CPUs.
     sockets: dict[int, list[int]]
     nodes: dict[int, NumaNode]
     devices: list[Device]
@@ -44,7 +45,7 @@ class Hardware:
 
 @dataclass(frozen=True)
 class Vm:
-    # The API's.
+    # Its managed object's id, such as vm-42.
     id: str
     name: str
     vcpus: int
@@ -66,10 +67,14 @@ class Vm:
     # The text that holds its originals.
     record: str
 
+    @property
+    def size(self) -> str:
+        return f"{count(self.vcpus, 'vCPU')} and {memory(self.memory_mb)}"
+
 
 @dataclass(frozen=True)
 class Readings:
-    # As the server has it.
+    # The host's name in vSphere, which may not be the inventory's.
     name: str
     product: str
     hardware: Hardware

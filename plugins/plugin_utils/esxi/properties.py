@@ -8,15 +8,16 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from ...module_utils.topology.identity import AMD
+from ...module_utils.topology.identity import AMD, cpu_info
 from ...module_utils.topology.model import CpuInfo, Device, DeviceKind
-from ..other_hosts.topology import cpu_info, device
+from ..other_hosts.topology import device
 from .model import CORES_PER_NODE, CORES_PER_SOCKET, IS_TEMPLATE, LEAST_VCPUS, VCPUS_PER_NODE, Hardware, NumaNode, Vm
 from .record import VM_KEY
 
 Properties = Mapping[str, Any]
 
-OF_HARDWARE = ("hardware", "config.network.pnic", "config.storageDevice.hostBusAdapter")
+_ADAPTERS = ("config.network.pnic", "config.storageDevice.hostBusAdapter")
+OF_HARDWARE = ("hardware", *_ADAPTERS)
 OF_VM = ("name", "config", "runtime.powerState")
 
 _PCI_CLASSES: dict[int, DeviceKind] = {0x0108: "nvme", 0x0200: "nic", 0x0207: "infiniband", 0x0302: "gpu"}
@@ -57,7 +58,7 @@ def _cpu(package: Any) -> CpuInfo:
 
 
 def _devices(host: Properties, node_of: Mapping[str, int]) -> list[Device]:
-    adapters = [adapter for name in OF_HARDWARE[1:] for adapter in host.get(name, [])]
+    adapters = [adapter for name in _ADAPTERS for adapter in host.get(name, [])]
     return [
         device(pci.id, kind, [adapter.device for adapter in adapters if adapter.pci == pci.id], node_of.get(pci.id))
         for pci in host["hardware"].pciDevice

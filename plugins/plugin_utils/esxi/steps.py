@@ -9,10 +9,10 @@ from functools import cached_property
 
 from ...module_utils.outcome import CHANGED, NEEDS_RESTART, OK, PENDING_REBOOT, Code, OutcomeData, Status
 from . import record
-from .model import CORES_PER_NODE, CORES_PER_SOCKET, IS_TEMPLATE, POWER_POLICY, Values, Vm
+from .model import CORES_PER_NODE, CORES_PER_SOCKET, IS_TEMPLATE, POWER_POLICY, Readings, Values, Vm
 
 ROLE = "esxi"
-# The item for all that `epyc_guests` names in vain.
+# One item stands for all entries of `epyc_guests` that match no VM of this host.
 ABSENT_GUESTS = "guests listed but not here"
 
 
@@ -102,8 +102,17 @@ class Step:
         return {"before_header": self.item, "after_header": self.item, "before": before, "after": after}
 
     def _show(self, values: Values) -> str:
-        shown = [f"{name}=" * bool(self.vm) + (values[name] or "automatic") for name in sorted(values)]
-        return " ".join(shown)
+        shown = {name: values[name] or "automatic" for name in sorted(values)}
+        return " ".join(f"{name}={value}" if self.vm else value for name, value in shown.items())
+
+
+def policy_step(readings: Readings, wanted: Values) -> Step:
+    originals = record.decode(record.in_motd(readings.motd), f"the line of ccx.epyc in the host's {record.MOTD}")
+    return Step({POWER_POLICY: readings.policy}, originals, wanted, on_offer=readings.policies_on_offer)
+
+
+def vm_step(vm: Vm, wanted: Values) -> Step:
+    return Step(vm.values, record.decode(vm.record, f"the setting {record.VM_KEY} of the VM {vm.name}"), wanted, vm)
 
 
 def outcome(

@@ -18,10 +18,10 @@ from ..other_hosts.model import Unreachable
 from ..settings.resolve import Settings
 from ..summary import describe_outcome
 from . import record
-from .host import EsxiHost, names, policy_step, prunes, vm_step
+from .host import EsxiHost, matches
 from .identity import InventoryHost
 from .model import POWER_POLICY, Readings
-from .steps import Step, outcome
+from .steps import Step, outcome, policy_step, vm_step
 
 if TYPE_CHECKING:
     from .vsphere import Session
@@ -60,7 +60,7 @@ def read_esxi(settings: Settings, inventory_host: InventoryHost) -> EsxiHost:
 def tune_esxi(settings: Settings, inventory_host: InventoryHost, whole_host: bool, check_mode: bool) -> dict[str, Any]:
     with _session(settings, inventory_host) as session:
         host = EsxiHost(session.read(), settings["esxi_cores_per_ccx"])
-        steps = host.steps(settings, prunes(settings, whole_host))
+        steps = host.steps(settings, whole_host)
         result = _take(session, host.readings, steps, check_mode, host.left_alone(settings))
     result["notices"] += dict.fromkeys(host.wanted(settings).notes)
     return result
@@ -88,7 +88,7 @@ def revert_esxi(settings: Settings, inventory_host: InventoryHost, check_mode: b
 def _is_listed(settings: Settings, name: str) -> bool:
     """A mistake in the list must not stand in the way of a revert."""
     with suppress(EpycError):
-        return any(names(entry, name) for entry in settings.get("guests") or [])
+        return any(matches(entry, name) for entry in settings.get("guests") or [])
     return True
 
 

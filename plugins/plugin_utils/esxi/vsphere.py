@@ -137,7 +137,7 @@ def _explained(server: str) -> Iterator[None]:
 
 
 class Session:
-    """It is about one host."""
+    """Reads and changes one host, even where the server is a vCenter with many."""
 
     def __init__(self, stub: Any, content: Any, server: str, host_name: str, timeout: int) -> None:
         self._stub, self._content, self._server, self._timeout = stub, content, server, timeout
@@ -237,7 +237,7 @@ class Session:
             if info.state == "error":
                 raise info.error
             if time.monotonic() > deadline:
-                raise EpycError(f"the change is not done after {self._timeout} s, and may still be; run again")
+                raise EpycError(f"the change has not finished after {self._timeout} s, but may yet; run again to check")
             time.sleep(_POLL_SECONDS)
 
 

@@ -7,26 +7,9 @@ from collections.abc import Mapping, Sequence
 
 from ...module_utils.cpuset import CpuSet, to_list
 from ...module_utils.topology.cpus import Complex
-from ...module_utils.topology.identity import _codename, _is_epyc, find_generation
+from ...module_utils.topology.identity import find_generation
 from ...module_utils.topology.inference import NumaMode, infer_numa_mode
 from ...module_utils.topology.model import CpuInfo, Device, DeviceKind, Node, Topology
-
-
-def cpu_info(vendor: str | None, brand: str, family: int | None, model: int | None, stepping: int | None) -> CpuInfo:
-    generation, brand = find_generation(vendor, family, model), " ".join(brand.split())
-    is_epyc = _is_epyc(brand, generation)
-    return {
-        "vendor": vendor,
-        "model_name": brand or None,
-        "family": family,
-        "model": model,
-        "stepping": stepping,
-        "is_epyc": is_epyc,
-        "codename": _codename(brand, generation) if is_epyc and generation else None,
-        "zen": generation.zen if generation else None,
-        "march": f"znver{generation.zen.rstrip('c')}" if generation else None,
-        "page_1g": None,
-    }
 
 
 def device(address: str, kind: DeviceKind, names: Sequence[str], node: int | None) -> Device:

@@ -18,7 +18,7 @@ from ..roles.planners import whole_plan
 from ..settings.resolve import Settings
 from ..target import Call, Target
 from ..verdict import VerifySection, judge
-from ..wording import now
+from ..wording import now, why_failed
 from .findings.checks import check_other, find, not_checked
 from .findings.model import AuditedHost, Finding
 
@@ -56,7 +56,7 @@ def audit(call: Call, sysroot: str, load_settings: Callable[[], Settings]) -> Au
     """Settings that are refused still leave the host's layout and findings to be shown."""
     result = call("audit", {"sysroot": sysroot})
     if result.get("failed"):
-        return Audit(FAILED, _message(result))
+        return Audit(FAILED, why_failed(result))
     facts, readings = result["facts"], result["readings"]
     try:
         target = Target(load_settings(), call, facts)
@@ -69,14 +69,14 @@ def audit(call: Call, sysroot: str, load_settings: Callable[[], Settings]) -> Au
         return done
     verified = target.verify(metrics=False)
     if verified.get("failed"):
-        done.error = f"verify failed: {_message(verified)}"
+        done.error = f"verify failed: {why_failed(verified)}"
     else:
         done.verify = judge(verified["outcomes"]).section
     return done
 
 
 def audit_other(host: OtherHost, load_settings: Callable[[], Settings]) -> Audit:
-    """The same for a host that does not run Linux. Of a Linux host's state, its facts have the record's summary."""
+    """The same for a host that does not run Linux. The `state` of its facts tells only what is tuned."""
     done = Audit(READ, facts=cast(Facts, host.facts()))
     try:
         settings = load_settings()
@@ -91,9 +91,3 @@ def audit_other(host: OtherHost, load_settings: Callable[[], Settings]) -> Audit
 def examine(planner: Planner, readings: Readings) -> Audit:
     host = AuditedHost(planner, plan := whole_plan(planner), readings)
     return Audit(READ, facts=planner.facts, plan=plan, findings=find(host), not_checked=not_checked(host))
-
-
-def _message(result: dict[str, Any]) -> str:
-    """A module that could not start, as under a refusing sudo, leaves the cause in its output."""
-    said = (str(result.get(name) or "").strip() for name in ("msg", "module_stderr", "module_stdout"))
-    return " ".join(filter(None, said))[:1000] or "the host could not be read"

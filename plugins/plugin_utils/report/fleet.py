@@ -57,7 +57,7 @@ def _letters(index: int) -> str:
 
 
 def _point_out_odd(groups: list[Group]) -> None:
-    """Among hosts of one model, profile and system, those whose layout is at most half as common as most have."""
+    """Where most hosts of one model, profile and system share a layout, any that is at most half as common is odd."""
     peers: dict[tuple[str, str, str], dict[Group, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for group in groups:
         for row in group.rows:

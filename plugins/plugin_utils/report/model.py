@@ -26,7 +26,7 @@ class Row:
     name: str
     causes: list[Cause] = field(default_factory=list)
     # Its state where it has no cause for attention.
-    rest: str = ""
+    quiet_state: str = ""
     error: str = ""
     # When it was read, and whether that was before this run.
     time: str = ""
@@ -51,7 +51,7 @@ class Row:
     @property
     def states(self) -> list[str]:
         """The worst first."""
-        return sorted({cause.step.state for cause in self.causes}, key=STATES.index) or [self.rest]
+        return sorted({cause.step.state for cause in self.causes}, key=STATES.index) or [self.quiet_state]
 
     @property
     def state(self) -> str:

@@ -39,16 +39,16 @@ class Painter:
 
     def __init__(self, facts: Topology) -> None:
         self._facts = facts
-        self.geometries: dict[tuple[tuple[int, int], ...], Geometry] = {}
+        self._geometries: dict[tuple[tuple[int, int], ...], Geometry] = {}
 
     def paint(self, overlay: Overlay) -> Picture:
         lines = {node: len(captions) for node, captions in overlay.captions.items()}
         # Equal room keeps the sockets' rows level.
         inside = [node["id"] for node in self._facts["nodes"] if node["socket"] is not None]
         lines |= dict.fromkeys(inside, max((lines.get(node, 0) for node in inside), default=0))
-        if (key := tuple(sorted(lines.items()))) not in self.geometries:
-            self.geometries[key] = Geometry(self._facts, lines)
-        picture = Picture(self.geometries[key], defaultdict(str), defaultdict(list), [])
+        if (key := tuple(sorted(lines.items()))) not in self._geometries:
+            self._geometries[key] = Geometry(self._facts, lines)
+        picture = Picture(self._geometries[key], defaultdict(str), defaultdict(list), [])
         _mark_cores(picture, overlay)
         for node, captions in overlay.captions.items():
             spot = picture.geometry.spots[node]

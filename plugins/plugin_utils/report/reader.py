@@ -96,14 +96,14 @@ class Reader:
 def _judge(row: Row, saved: Mapping[str, Any]) -> None:
     verify, was_tuned = saved.get("verify"), bool(saved["facts"]["state"]["applied"])
     if row.system == _SYSTEMS["windows"]:
-        row.rest = steps.READ_ONLY
+        row.quiet_state = steps.READ_ONLY
     elif verify:
         row.causes = causes_of(verify["items"], was_tuned, is_esxi=row.system == _SYSTEMS["esxi"])
-        row.rest = OK if verify["items"] else steps.NO_PLAN
+        row.quiet_state = OK if verify["items"] else steps.NO_PLAN
     elif was_tuned or saved["plan"]["decisions"]:
         row.causes = [Cause(steps.VERIFY, why=row.error or "Its plan has changed since it was read.")]
     else:
-        row.rest = steps.NO_PLAN
+        row.quiet_state = steps.NO_PLAN
 
 
 def _guest_names(facts: Mapping[str, Any], plan: Mapping[str, Any]) -> list[str]:

@@ -12,7 +12,7 @@ from ...module_utils.topology.model import Topology
 from ..wording import count, memory
 
 _PUFFERY = re.compile(r"^AMD |\((?:R|TM)\)| \d+-Core Processor.*| Processor$")
-# The kernel's and the firmware's own share of a node differs among equal hosts; a DIMM is more.
+# Equal hosts differ by what the kernel and the firmware keep of a node. A missing DIMM makes a larger difference.
 _SLACK_SHARE, _SLACK_MB = 0.04, 1024
 
 

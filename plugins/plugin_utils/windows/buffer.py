@@ -15,6 +15,7 @@ GROUP_SIZE = 64
 _CORE, _NODE, _CACHE, _PACKAGE, _WHOLE_NODE = 0, 1, 2, 3, 6
 _HEAD = struct.Struct("<II")
 _GROUP_AFFINITY = struct.Struct("<QH6x")
+_NODE_NUMBER_AT, _CACHE_LEVEL_AT, _CACHE_SIZE_AT = 8, 8, 12
 # Where GroupCount is in a record. The masks follow it.
 _COUNT_AT, _CACHE_COUNT_AT = 30, 38
 
@@ -34,15 +35,12 @@ def decode(buffer: bytes) -> Processors:
     try:
         for kind, record in _records(buffer):
             if kind in (_CORE, _PACKAGE):
-                (found.cores if kind == _CORE else found.sockets).append(frozenset().union(*_masks(record, _COUNT_AT)))
+                (found.cores if kind == _CORE else found.sockets).append(_cpus(record, _COUNT_AT))
             elif kind in (_NODE, _WHOLE_NODE):
-                found.nodes[struct.unpack_from("<I", record, 8)[0]] = _masks(record, _COUNT_AT)
-            elif kind == _CACHE and struct.unpack_from("<B", record, 8) == (3,):
-                cpus, size = (
-                    frozenset().union(*_masks(record, _CACHE_COUNT_AT)),
-                    struct.unpack_from("<I", record, 12)[0],
-                )
-                found.l3s.append(L3(cpus, None, size >> 10))
+                found.nodes[struct.unpack_from("<I", record, _NODE_NUMBER_AT)[0]] = _masks(record, _COUNT_AT)
+            elif kind == _CACHE and struct.unpack_from("<B", record, _CACHE_LEVEL_AT) == (3,):
+                size = struct.unpack_from("<I", record, _CACHE_SIZE_AT)[0]
+                found.l3s.append(L3(_cpus(record, _CACHE_COUNT_AT), None, size >> 10))
     except struct.error:
         raise EpycError("Windows gave a processor buffer with a record that is cut short") from None
     if not all(found.cores):
@@ -58,6 +56,10 @@ def _records(buffer: bytes) -> Iterator[tuple[int, bytes]]:
             raise struct.error
         yield kind, buffer[at : at + size]
         at += size
+
+
+def _cpus(record: bytes, count_at: int) -> CpuSet:
+    return frozenset().union(*_masks(record, count_at))
 
 
 def _masks(record: bytes, count_at: int) -> list[CpuSet]:

@@ -13,12 +13,13 @@ from typing import Any, TypedDict, cast
 from ...module_utils.cpuset import to_list
 from ...module_utils.errors import EpycError
 from ...module_utils.topology.cpus import Complex
+from ...module_utils.topology.identity import cpu_info
 from ...module_utils.topology.model import CpuInfo, Device, DeviceKind
 from ..other_hosts.kinds import HostKind
 from ..other_hosts.model import Decision, OtherHost
-from ..other_hosts.topology import assemble, cpu_info, device
+from ..other_hosts.topology import assemble, device
 from ..settings.resolve import Settings
-from ..wording import some
+from ..wording import some, why_failed
 from . import drives
 from .buffer import GROUP_SIZE, Processors, decode
 
@@ -67,8 +68,7 @@ class Readings(TypedDict):
 def read_windows(call: Callable[[str, dict[str, Any]], Mapping[str, Any]]) -> WindowsHost:
     result = call(MODULE, {})
     if result.get("failed"):
-        said = (str(result.get(name) or "").strip() for name in ("msg", "module_stderr"))
-        raise EpycError(" ".join(filter(None, said))[:1000] or "the host could not be read")
+        raise EpycError(why_failed(result))
     return WindowsHost(cast(Readings, result["readings"]))
 
 
@@ -102,7 +102,9 @@ class WindowsHost(OtherHost):
     def _node_of(self, function: Function) -> int | None:
         """Firmware names no node where there is only one."""
         nodes = self.processors.nodes
-        return next(iter(nodes)) if len(nodes) == 1 else function["node"] if function["node"] in nodes else None
+        if len(nodes) == 1:
+            return next(iter(nodes))
+        return function["node"] if function["node"] in nodes else None
 
     def _devices(self) -> list[Device]:
         found: dict[str, Device] = {}

@@ -9,7 +9,7 @@ from ...bios.advice import Advice, advised_nps
 from ...esxi.host import EsxiHost
 from ...esxi.model import LEAST_VCPUS, POLICIES, USUAL_LEAST_VCPUS, Vm
 from ...settings.resolve import Settings
-from ...wording import count, memory
+from ...wording import count
 from . import nps
 from .model import Finding
 
@@ -22,7 +22,8 @@ def find(host: EsxiHost, settings: Settings) -> Iterator[Finding]:
     yield from _power_policy(host, settings)
     listed = {vm.id for vm in host.listed(settings)}
     for vm in host.readings.vms:
-        yield from () if vm.obstacle else _of_vm(host, vm, vm.id in listed)
+        if not vm.obstacle:
+            yield from _of_vm(host, vm, vm.id in listed)
 
 
 def not_checked(host: EsxiHost) -> list[str]:
@@ -71,7 +72,7 @@ def _power_policy(host: EsxiHost, settings: Settings) -> Iterator[Finding]:
 
 
 def _of_vm(host: EsxiHost, vm: Vm, is_listed: bool) -> Iterator[Finding]:
-    room, size = host.room, f"{vm.name} has {count(vm.vcpus, 'vCPU')} and {memory(vm.memory_mb)}"
+    room, size = host.room, f"{vm.name} has {vm.size}"
     if not room.holds(vm) and room.nodes > 1:
         yield Finding(
             "vm_wider_than_node",

@@ -82,7 +82,21 @@ def revert_esxi(settings: Settings, inventory_host: InventoryHost, check_mode: b
     result["notices"] += [
         f"ESXi cannot read {name}; if it was tuned, run revert again once it can" for name in doubtful
     ]
+    result["notices"] += _policy_without_original(settings, readings)
     return _concluded(result, steps, is_all_read=not doubtful)
+
+
+def _policy_without_original(settings: Settings, readings: Readings) -> Iterator[str]:
+    """A host whose login message was rewritten looks like one that had the tuned policy all along."""
+    # A revert loads no profile, and every profile sets this one.
+    tuned = "high_performance"
+    with suppress(EpycError):
+        tuned = settings.get("esxi_power_policy") or tuned
+    if readings.policy == tuned and not record.in_motd(readings.motd):
+        yield (
+            f"the power policy stays {tuned}, since the login message ({record.MOTD}) holds no earlier one; "
+            "if ccx.epyc changed the policy and that message was rewritten since, set it back by hand"
+        )
 
 
 def _is_listed(settings: Settings, name: str) -> bool:

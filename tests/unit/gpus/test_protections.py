@@ -94,4 +94,4 @@ def test_dimms_below_their_speed_and_their_processor_s(rated, running, is_slow):
     table = struct.pack("<BB10xH7xH9xH", 17, 0x22, 16384, rated, running) + b"\0\0"
     found = examined(layout(generation="genoa"), {"slots": parse_slots(table)}).findings
     said = [one.evidence for one in found if one.id == "slow_dimms"]
-    assert said == ["1 module rated for 4800 MT/s run at 3600; the processor takes 4800"] * is_slow
+    assert said == ["1 module rated for 4800 MT/s runs at 3600; the processor takes 4800"] * is_slow

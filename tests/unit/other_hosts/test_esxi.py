@@ -356,6 +356,21 @@ def test_a_failed_revert_keeps_the_original(esxi):
     assert (host.revert()["changed"], host.policy("esx1"), host.motd("esx1")) == (True, 3, MOTD)
 
 
+@pytest.mark.parametrize(
+    ("values", "key", "policy"), [({}, 1, "high_performance"), ({"esxi_power_policy": "low_power"}, 3, "low_power")]
+)
+def test_a_revert_warns_of_a_policy_whose_original_may_be_lost(esxi, values, key, policy):
+    host = esxi()
+    host.tune(profile="hpc", **values)
+    assert [host.revert(**values)["notices"] for _ in range(2)] == [[], []]
+    host.tune(profile="hpc", **values)
+    host.motd("esx1", "Authorised use only\n")
+    result = host.revert(**values)
+    assert [notice.split(",")[0] for notice in result["notices"]] == [f"the power policy stays {policy}"]
+    assert (result["changed"], host.policy("esx1"), host.motd("esx1")) == (False, key, "Authorised use only\n")
+    assert "failed" not in host.revert(esxi_power_policy="a mistake")
+
+
 def test_a_change_without_effect_fails(esxi):
     host = esxi()
     host._amended = lambda text: text

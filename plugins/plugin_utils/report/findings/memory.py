@@ -98,7 +98,8 @@ def slow_modules(host: AuditedHost) -> Iterator[Finding]:
     )
     if slow and not host.facts["virtual"]:
         found = (
-            f"{count(n, 'module')} rated for {rated} MT/s run at {running}" for (rated, running), n in slow.items()
+            f"{count(n, 'module')} rated for {rated} MT/s {'runs' if n == 1 else 'run'} at {running}"
+            for (rated, running), n in slow.items()
         )
         yield Finding(
             "slow_dimms",

@@ -6,8 +6,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils.action import EpycAction
+from ..plugin_utils.invocation import Invocation
 from ..plugin_utils.other_hosts.kinds import HostKind
-from ..plugin_utils.report.commands import Invocation
 from ..plugin_utils.report.fleet import read_fleet
 from ..plugin_utils.report.merge import merge_fleet
 from ..plugin_utils.report.page import write_page
@@ -37,7 +37,7 @@ class ActionModule(EpycAction):
         else:
             in_play, inventory = self.task_vars["ansible_play_hosts_all"], self.task_vars["groups"]["all"]
             fleet = read_fleet(folder, map(str, in_play), map(str, inventory), self.play_id)
-            invocation = self._invocation()
+            invocation = self.invocation
         if target.check_mode:
             return {"changed": False, "summary": [*describe_fleet(fleet), _NO_PAGE]}
         path = write_page(folder, fleet, invocation)
@@ -47,7 +47,3 @@ class ActionModule(EpycAction):
             "hosts_read": sum(row.variant is not None and not row.earlier for row in fleet.rows),
             "summary": [*describe_fleet(fleet), f"The report is {path}"],
         }
-
-    def _invocation(self) -> Invocation:
-        sources = list(map(str, self.task_vars.get("ansible_inventory_sources", [])))
-        return Invocation(sources, bool(self._task.get_variable_manager().extra_vars))

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -44,16 +43,15 @@ class ActionModule(EpycAction):
         return {"changed": False, "summary": lines}
 
     def _command(self, playbook: str, *more: str) -> str:
-        options = [("-i", source) for source in self.task_vars.get("ansible_inventory_sources", [])]
-        options += [("--limit", self.task_vars.get("ansible_limit"))]
+        options = [("--limit", self.task_vars.get("ansible_limit") or "")]
         tags, skipped = self.task_vars["ansible_run_tags"], self.task_vars["ansible_skip_tags"]
         if playbook == "site":
             options += [("--tags", ",".join(tag for tag in tags if tag != "all")), ("--skip-tags", ",".join(skipped))]
         elif playbook == "verify" and 0 < len(roles := roles_to_run(tags, skipped, [])) < len(HOST_ROLES):
             options += [("-e", f"epyc_verify_roles={','.join(roles)}")]
         words = [word for option in options if option[1] for word in option]
-        given = "  # with the same -e" if self._task.get_variable_manager().extra_vars else ""
-        return shlex.join(["ansible-playbook", *words, f"ccx.epyc.{playbook}", *more]) + given
+        given = "  # with the same -e" if self.invocation.had_extra_vars else ""
+        return self.invocation.command(playbook, *words, *more) + given
 
 
 def _failure_of(variables: Variables) -> Variables:

@@ -16,6 +16,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.errors import EpycError, explain
 from .esxi.identity import InventoryHost
 from .esxi.tuning import read_esxi
+from .invocation import Invocation
 from .other_hosts.kinds import HostKind, kind_of, skipped
 from .other_hosts.model import OtherHost
 from .settings.generated.values import SettingName
@@ -116,6 +117,11 @@ class EpycAction(ActionBase):
     @property
     def play_id(self) -> str:
         return str(self._task.get_play()._uuid)
+
+    @property
+    def invocation(self) -> Invocation:
+        sources = list(map(str, self.task_vars.get("ansible_inventory_sources", [])))
+        return Invocation(sources, bool(self._task.get_variable_manager().extra_vars))
 
     @property
     def in_site(self) -> bool:

@@ -51,7 +51,7 @@ def test_from_plan_to_verify_each_thing_is_said_once(simulated, tmp_path):
         "Restart when it suits you, on hv: guest web",
     ]
     inventory = str(tmp_path / "inventory.json")
-    assert shlex.split(step) == ["Next:", "ansible-playbook", "-i", inventory, "--limit", "!greedy", "ccx.epyc.reboot"]
+    assert shlex.split(step) == ["Next:", "ansible-playbook", "-i", inventory, "ccx.epyc.reboot", "--limit", "!greedy"]
 
     verified = playbook("ccx.epyc.verify", hosts, tmp_path, "--limit", "a,b")
     assert closing(verified)[0] == "== 2 hosts (a, b)"
@@ -71,7 +71,7 @@ def test_the_closing_lines_hide_no_failure_and_a_failure_is_its_message(simulate
     assert done.returncode != 0
     assert closing(done)[:2] == ["Nothing to change on settled.", "FAILED on gone: it is unreachable"]
     assert re.fullmatch("FAILED on stuck: .*record.json.*", closing(done)[2])
-    assert closing(done)[-1].endswith("--tags memory ccx.epyc.site")
+    assert closing(done)[-1].endswith("ccx.epyc.site --tags memory")
     assert failure(done, "stuck").keys() == {"changed", "msg"}
 
 
@@ -91,7 +91,7 @@ def test_verify_can_be_limited_to_the_roles_that_a_site_includes(simulated, tmp_
     assert closing(done)[-1].endswith("ccx.epyc.site --check --diff")
 
     tagged = playbook("ccx.epyc.site", hosts, tmp_path, "--limit", "whole", "--tags", "memory")
-    assert closing(tagged)[-1].endswith("--limit whole -e epyc_verify_roles=memory ccx.epyc.verify")
+    assert closing(tagged)[-1].endswith("ccx.epyc.verify --limit whole -e epyc_verify_roles=memory")
 
 
 def test_a_host_whose_settings_are_refused_is_still_captured(simulated, tmp_path):

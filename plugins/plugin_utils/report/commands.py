@@ -1,29 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Command lines for the page. A host's name passes the shell, and then Ansible's patterns, as that host alone."""
+"""The page's --limit. A host's name passes the shell, and then Ansible's patterns, as that host alone."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
-from typing import NamedTuple
 
 # Past this, a command is no longer something to read and paste.
 MOST_HOSTS = 200
 _PLAIN = re.compile(r"\w[\w.-]*", re.ASCII)
 _PATTERN_SYNTAX = re.compile(r"^[-!&~@\s]|[,*?\[\]]|\s$")
-
-
-class Invocation(NamedTuple):
-    """How the report was run. Extra variables may be secrets, so the page tells only that there were some."""
-
-    inventories: Sequence[str] = ()
-    had_extra_vars: bool = False
-
-    def command(self, playbook: str) -> str:
-        """The hosts follow: each as `limit_word` gives it, with commas between."""
-        options = [word for source in self.inventories or ["INVENTORY"] for word in ("-i", source)]
-        return f"{shlex.join(['ansible-playbook', *options, f'ccx.epyc.{playbook}'])} --limit "
 
 
 def limit_word(host: str) -> str:

@@ -17,9 +17,10 @@ from markupsafe import Markup, escape
 
 from ...module_utils.topology.model import Topology
 from .. import host_file, wording
+from ..invocation import Invocation
 from ..summary import describe_layout
 from .causes import Cause
-from .commands import MOST_HOSTS, Invocation, limit_word
+from .commands import MOST_HOSTS, limit_word
 from .findings.model import SEVERITIES
 from .geometry import CORE_HEIGHT, Geometry
 from .model import Decision, Fleet, Group, Row, Variant, distinct, rows_by

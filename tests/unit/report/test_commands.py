@@ -7,7 +7,8 @@ from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
 
 from ansible_collections.ccx.epyc.plugins.plugin_utils.report.audit import Audit
-from ansible_collections.ccx.epyc.plugins.plugin_utils.report.commands import Invocation, limit_word
+from ansible_collections.ccx.epyc.plugins.plugin_utils.invocation import Invocation
+from ansible_collections.ccx.epyc.plugins.plugin_utils.report.commands import limit_word
 
 ODD = ["db1.example.org", "a b", "it's", "$(echo x)`echo y`;z", "<b>&amp;", "fe80::1", "a:b", "{a,b}", "a,b", "db*"]
 ODD += ["db[0]", "!a", "&a", "~a", "@a", "-a", " a", "a\nb", "a\u202eb", "é,😀", "a\\b"]
@@ -27,9 +28,9 @@ def chosen(limit):
 
 
 def test_each_name_reaches_its_own_host_alone():
-    start = Invocation(["my site's.yml", "more"]).command("site")
+    start = Invocation(["my site's.yml", "more"]).command("site", "--limit")
     for name in ODD:
-        *words, limit = through_shell(start + limit_word(name))
+        *words, limit = through_shell(f"{start} {limit_word(name)}")
         assert words == ["ansible-playbook", "-i", "my site's.yml", "-i", "more", "ccx.epyc.site", "--limit"]
         assert not limit.startswith("-")
         assert chosen(limit) == [name]

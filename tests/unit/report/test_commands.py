@@ -6,8 +6,8 @@ import subprocess
 from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
 
-from ansible_collections.ccx.epyc.plugins.plugin_utils.report.audit import Audit
 from ansible_collections.ccx.epyc.plugins.plugin_utils.invocation import Invocation
+from ansible_collections.ccx.epyc.plugins.plugin_utils.report.audit import Audit
 from ansible_collections.ccx.epyc.plugins.plugin_utils.report.commands import limit_word
 
 ODD = ["db1.example.org", "a b", "it's", "$(echo x)`echo y`;z", "<b>&amp;", "fe80::1", "a:b", "{a,b}", "a,b", "db*"]

@@ -22,6 +22,8 @@ from .any_value import plan_values
 THP = "/sys/kernel/mm/transparent_hugepage"
 _DEBUG_SCHED = "/sys/kernel/debug/sched"
 _NO_SCHED = "this kernel has no such scheduler setting, debugfs is not mounted, or lockdown forbids it"
+# A kernel that has no such hardware, as in many guests, shows 0 and refuses even a write of 0.
+_MAY_BE_REFUSED = ("kernel.nmi_watchdog",)
 
 
 def plan_memory(planner: Planner) -> RolePlan:
@@ -89,8 +91,10 @@ def _sysctl_file(planner: Planner, name: str, values: dict[str, str]) -> list[It
     # In sysctl.d the last file wins, and /etc/sysctl.conf comes as 99-sysctl.conf.
     path = f"/etc/sysctl.d/zz-epyc-{quote(name, safe='')}.conf"
     # A key after a minus sign is spared by wildcards.
-    lines = "\n".join(f"{key} = {value}" if value else f"-{key}" for key, value in values.items())
-    return [*items.not_in_initramfs(planner), items.file(path, "memory/sysctl.conf.j2", lines=lines)]
+    lines = [f"{key} = {value}" if value else f"-{key}" for key, value in values.items()]
+    # With a value, the sign keeps a refusal from failing systemd-sysctl. Before systemd 243 only the plain line counts.
+    lines += [f"-{key} = {value}" for key, value in values.items() if value and key in _MAY_BE_REFUSED]
+    return [*items.not_in_initramfs(planner), items.file(path, "memory/sysctl.conf.j2", lines="\n".join(lines))]
 
 
 def _thp_sizes(planner: Planner) -> Subject | Keyword | None:

@@ -50,6 +50,17 @@ def test_values_are_set_kept_for_the_boot_and_undone(host):
     assert host.tree() == before
 
 
+def test_only_a_value_that_the_kernel_may_refuse_at_boot_is_marked_as_optional(host):
+    host.write("/proc/sys/kernel/nmi_watchdog", "0\n")
+    host.site(sysctl={"kernel.nmi_watchdog": 0, "vm.swappiness": 5})
+    lines = [line for path in host.root.glob("etc/sysctl.d/zz-epyc-*") for line in path.read_text().splitlines()]
+    assert sorted(line for line in lines if not line.startswith("#")) == [
+        "-kernel.nmi_watchdog = 0",
+        "kernel.nmi_watchdog = 0",
+        "vm.swappiness = 5",
+    ]
+
+
 def test_entries_merge_through_extends_and_a_variable(host):
     profiles = {"own": {"extends": "latency", "sysctl": {"vm/swappiness": 1, "vm.stat_interval": 99}}}
     merged = settings(profiles=profiles, profile="own", sysctl={"vm.stat_interval": 5})["sysctl"]

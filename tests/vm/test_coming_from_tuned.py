@@ -66,6 +66,8 @@ def guest(boot):
 def changes(guest):
     """By profile of tuned's. A reboot then ends what tuned does not take back."""
     guest.write("/etc/tuned/cpu-partitioning-variables.conf", PARTITION)
+    # Until the reboot, so that an interrupt which irqbalance moves does not count as tuned's change.
+    guest.run("systemctl stop irqbalance")
     guest.run("cp /boot/grub/grub.cfg /etc/default/grub /root/; systemctl start tuned; tuned-adm off")
     before, found = snapshot(guest), {}
     for profile in NEAREST:
